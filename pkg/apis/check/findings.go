@@ -1,0 +1,63 @@
+// Package check holds what the validation of every kind shares.
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// Findings is the verdict on one object. The zero value has found nothing.
+type Findings struct {
+	// Errors are faults that can never work. They refuse the write.
+	Errors field.ErrorList
+	// Warnings are doubts. Each starts with the path of its field.
+	Warnings []string
+}
+
+// Refuse records faults.
+func (f *Findings) Refuse(errs ...*field.Error) {
+	f.Errors = append(f.Errors, errs...)
+}
+
+// Warn records a doubt about a field.
+func (f *Findings) Warn(path *field.Path, format string, args ...any) {
+	f.Warnings = append(f.Warnings, path.String()+": "+fmt.Sprintf(format, args...))
+}
+
+// Add records all that another check found.
+func (f *Findings) Add(other Findings) {
+	f.Refuse(other.Errors...)
+	f.Warnings = append(f.Warnings, other.Warnings...)
+}
+
+// Enum refuses a value that is not among the allowed ones. The empty value passes.
+func Enum[S ~string](f *Findings, path *field.Path, value S, allowed ...S) {
+	if isUnknown(f, path, value, allowed) {
+		f.Refuse(field.NotSupported(path, value, allowed))
+	}
+}
+
+// OpenEnum is Enum for a list that its owner extends: it refuses a known value
+// in the wrong letter case, and only warns of an unknown one.
+func OpenEnum[S ~string](f *Findings, path *field.Path, value S, known ...S) {
+	if isUnknown(f, path, value, known) {
+		f.Warn(path, "%q is not one of the known values %q; it is passed on as written", value, known)
+	}
+}
+
+// isUnknown refuses a misspelling of a known value, and reports whether the value is something else altogether.
+func isUnknown[S ~string](f *Findings, path *field.Path, value S, known []S) bool {
+	if value == "" || slices.Contains(known, value) {
+		return false
+	}
+	for _, spelling := range known {
+		if strings.EqualFold(string(spelling), string(value)) {
+			f.Refuse(field.Invalid(path, value, fmt.Sprintf("letter case matters: write %q", spelling)))
+			return false
+		}
+	}
+	return true
+}
