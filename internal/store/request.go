@@ -1,0 +1,29 @@
+package store
+
+import (
+	"context"
+
+	"k8s.io/apiserver/pkg/endpoints/request"
+)
+
+type ownRequestKey struct{}
+
+// WithOwnRequest marks a request as coming from this process.
+func WithOwnRequest(ctx context.Context) context.Context {
+	return context.WithValue(ctx, ownRequestKey{}, true)
+}
+
+// IsOwnRequest reports whether this process made the request, over its loopback connection.
+// A user name could be impersonated; this mark cannot.
+func IsOwnRequest(ctx context.Context) bool {
+	return ctx.Value(ownRequestKey{}) != nil
+}
+
+// RequestVersion returns the API version in the request's URL.
+func RequestVersion(ctx context.Context) string {
+	info, ok := request.RequestInfoFrom(ctx)
+	if !ok {
+		return ""
+	}
+	return info.APIVersion
+}
