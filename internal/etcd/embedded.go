@@ -1,0 +1,99 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
+	"go.etcd.io/etcd/server/v3/storage/backend"
+	"go.etcd.io/etcd/server/v3/storage/datadir"
+	"go.etcd.io/etcd/server/v3/storage/mvcc"
+	"go.etcd.io/etcd/server/v3/storage/schema"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/test/bufconn"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apiserver/pkg/server/egressselector"
+	"k8s.io/apiserver/pkg/storage/storagebackend"
+)
+
+const pipeBytes = 64 << 10
+
+// Embedded is an etcd member inside this process. It opens no port and no socket.
+type Embedded struct {
+	member *embed.Etcd
+	server *grpc.Server
+	pipes  *bufconn.Listener
+	quota  int64
+}
+
+// StartEmbedded opens the member in dir, or creates it. It refuses writes once its file exceeds quota bytes.
+func StartEmbedded(ctx context.Context, dir string, quota int64) (*Embedded, error) {
+	if err := createMember(dir); err != nil {
+		return nil, fmt.Errorf("creating the store in %s: %w", dir, err)
+	}
+	config := embed.NewConfig()
+	config.Dir = dir
+	config.ListenClientUrls, config.ListenPeerUrls = nil, nil
+	config.QuotaBackendBytes = quota
+	config.LogLevel = "error"
+	// A lone member has nobody to hear from, and elects itself after this long.
+	config.TickMs, config.ElectionMs = 20, 100
+	member, err := embed.StartEtcd(config)
+	if err != nil {
+		return nil, fmt.Errorf("opening the store in %s: %w", dir, err)
+	}
+	select {
+	case <-member.Server.ReadyNotify():
+	case <-ctx.Done():
+		member.Close()
+		return nil, ctx.Err()
+	}
+	e := &Embedded{member: member, server: v3rpc.Server(member.Server, nil, nil), pipes: bufconn.Listen(pipeBytes), quota: quota}
+	go func() { _ = e.server.Serve(e.pipes) }() // It ends only with Close.
+	return e, nil
+}
+
+// createMember starts a new store at a revision taken from the clock, above any that a client can have
+// from a CRD or an earlier store. Such a client is then told to list again, instead of missing events.
+func createMember(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	draft := dir + ".new"
+	file := datadir.ToBackendFileName(draft)
+	if err := errors.Join(os.RemoveAll(draft), os.MkdirAll(filepath.Dir(file), 0o700)); err != nil {
+		return err
+	}
+	db := backend.NewDefaultBackend(zap.NewNop(), file)
+	tx := db.BatchTx()
+	tx.LockOutsideApply()
+	tx.UnsafeCreateBucket(schema.Meta)
+	mvcc.UnsafeSetFinishedCompact(tx, time.Now().UnixMicro())
+	tx.Unlock()
+	if err := db.Close(); err != nil {
+		return err
+	}
+	return os.Rename(draft, dir)
+}
+
+// Transport reaches the member in memory.
+func (e *Embedded) Transport() storagebackend.TransportConfig {
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) { return e.pipes.DialContext(ctx) }
+	return storagebackend.TransportConfig{
+		ServerList:   []string{"http://embedded"},
+		EgressLookup: func(egressselector.NetworkContext) (utilnet.DialFunc, error) { return dial, nil },
+	}
+}
+
+// Close stops the member.
+func (e *Embedded) Close() {
+	e.server.Stop()
+	e.member.Close()
+}

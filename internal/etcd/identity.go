@@ -1,0 +1,72 @@
+package etcd
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/apimachinery/pkg/util/uuid"
+)
+
+// Format is the version of the layout in etcd. A release that changes the layout raises it, and migrates.
+//
+//	1: objects as JSON in their preferred version, under PREFIX/GROUP/RESOURCE/NAMESPACE/NAME
+const Format = 1
+
+const identityKey = "identity"
+
+// Identity says which store this is.
+type Identity struct {
+	ID     string `json:"id"`
+	Format int    `json:"format"`
+	// Restored is set from a restore until the host has been checked for children that the backup does not know.
+	Restored bool `json:"restored,omitempty"`
+	// Restoring is set while a restore writes, so that one that was cut short is never served.
+	Restoring bool `json:"restoring,omitempty"`
+}
+
+// Identity returns the store's identity, which a new store gets now, and its current revision.
+func (c *Client) Identity(ctx context.Context) (Identity, int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	key := c.key(identityKey)
+	stored, err := c.etcd.Get(ctx, key)
+	if err != nil {
+		return Identity{}, 0, fmt.Errorf("reading from etcd at %v: %w", c.etcd.Endpoints(), err)
+	}
+	if len(stored.Kvs) == 0 {
+		fresh := Identity{ID: string(uuid.NewUUID()), Format: Format}
+		// Another replica may be doing the same.
+		if err := c.putIdentity(ctx, fresh, clientv3.Compare(clientv3.CreateRevision(key), "=", 0)); err != nil {
+			return Identity{}, 0, err
+		}
+		return c.Identity(ctx)
+	}
+	var identity Identity
+	if err := json.Unmarshal(stored.Kvs[0].Value, &identity); err != nil {
+		return Identity{}, 0, fmt.Errorf("decoding %s: %w", key, err)
+	}
+	if identity.Format > Format {
+		return Identity{}, 0, fmt.Errorf("the store has format %d, and this release reads up to %d: use a newer mlplane", identity.Format, Format)
+	}
+	return identity, stored.Header.Revision, nil
+}
+
+// SetIdentity replaces the store's identity.
+func (c *Client) SetIdentity(ctx context.Context, identity Identity) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return c.putIdentity(ctx, identity)
+}
+
+func (c *Client) putIdentity(ctx context.Context, identity Identity, onlyIf ...clientv3.Cmp) error {
+	value, err := json.Marshal(identity)
+	if err != nil {
+		return err
+	}
+	if _, err := c.etcd.Txn(ctx).If(onlyIf...).Then(clientv3.OpPut(c.key(identityKey), string(value))).Commit(); err != nil {
+		return fmt.Errorf("writing the store's identity: %w", err)
+	}
+	return nil
+}
