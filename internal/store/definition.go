@@ -6,7 +6,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/registry/generic"
@@ -24,25 +23,6 @@ type Environment struct {
 	Host *restclient.Config
 	// Authorizer answers what a user may do.
 	Authorizer authorizer.UnconditionalAuthorizer
-}
-
-// Names says where a kind is served.
-type Names struct {
-	Group, Kind, Plural string
-	// Versions has the preferred version first. That one is stored.
-	Versions   []string
-	ShortNames []string
-	Categories []string
-}
-
-// Resource returns the group and plural name.
-func (n Names) Resource() schema.GroupResource {
-	return schema.GroupResource{Group: n.Group, Resource: n.Plural}
-}
-
-// In returns the kind in one version.
-func (n Names) In(version string) schema.GroupVersionKind {
-	return schema.GroupVersionKind{Group: n.Group, Version: version, Kind: n.Kind}
 }
 
 // Kind is a Definition with its types erased, so that the server can hold a list of them.

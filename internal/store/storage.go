@@ -4,27 +4,51 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage/names"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
 // Storage is a kind's place in etcd.
 type Storage struct {
 	// Routes holds the resource and its subresources by path. Every version serves the same ones.
 	Routes map[string]rest.Storage
+
+	names   Names
+	store   *registry.Store
+	creates atomic.Int64
+}
+
+// Describe returns the kind's names.
+func (s *Storage) Describe() Names { return s.names }
+
+// Creates counts the objects that this process has created.
+func (s *Storage) Creates() int64 { return s.creates.Load() }
+
+// Holds reports whether the object with this name and UID is stored.
+func (s *Storage) Holds(ctx context.Context, namespace, name string, uid types.UID) (bool, error) {
+	object, err := s.store.Get(request.WithNamespace(ctx, namespace), name, &metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	return err == nil && object.(metav1.Object).GetUID() == uid, err
 }
 
 // NewStorage implements Kind.
 func (d *Definition[T, Spec, Status]) NewStorage(scheme *runtime.Scheme, options generic.RESTOptionsGetter) (*Storage, error) {
 	rules := strategy[T, Spec, Status]{scheme, names.SimpleNameGenerator, d}
+	s := &Storage{names: d.Names}
 	main := &registry.Store{
+		AfterCreate:               func(runtime.Object, *metav1.CreateOptions) { s.creates.Add(1) },
 		NewFunc:                   func() runtime.Object { return &hub[T, Spec, Status]{} },
 		NewListFunc:               func() runtime.Object { return &hubList[T, Spec, Status]{} },
 		DefaultQualifiedResource:  d.Names.Resource(),
@@ -42,61 +66,18 @@ func (d *Definition[T, Spec, Status]) NewStorage(scheme *runtime.Scheme, options
 	status.UpdateStrategy = statusStrategy[T, Spec, Status]{rules}
 	status.ResetFieldsStrategy = statusStrategy[T, Spec, Status]{rules}
 
-	routes := map[string]rest.Storage{
+	s.store = main
+	s.Routes = map[string]rest.Storage{
 		d.Names.Plural:             &mainREST{main, d.Names},
 		d.Names.Plural + "/status": &statusREST{&status},
 	}
 	if d.Subresources != nil {
 		for name, storage := range d.Subresources(objects[T, Spec, Status]{main}) {
-			routes[d.Names.Plural+"/"+name] = storage
+			s.Routes[d.Names.Plural+"/"+name] = storage
 		}
 	}
-	return &Storage{Routes: routes}, nil
+	return s, nil
 }
 
-type mainREST struct {
-	*registry.Store
-	names Names
-}
-
-var (
-	_ rest.ShortNamesProvider = &mainREST{}
-	_ rest.CategoriesProvider = &mainREST{}
-)
-
-func (r *mainREST) ShortNames() []string { return r.names.ShortNames }
-func (r *mainREST) Categories() []string { return r.names.Categories }
-
-type statusREST struct {
-	store *registry.Store
-}
-
-var (
-	_ rest.Patcher             = &statusREST{}
-	_ rest.ResetFieldsStrategy = &statusREST{}
-	_ rest.TableConvertor      = &statusREST{}
-)
-
-func (r *statusREST) New() runtime.Object { return r.store.New() }
-
-// Destroy has nothing to do: the main resource owns the connection.
-func (r *statusREST) Destroy() {}
-
-func (r *statusREST) Get(ctx context.Context, name string, options *metav1.GetOptions) (runtime.Object, error) {
-	return r.store.Get(ctx, name, options)
-}
-
-func (r *statusREST) Update(ctx context.Context, name string, info rest.UpdatedObjectInfo, onCreate rest.ValidateObjectFunc,
-	onUpdate rest.ValidateObjectUpdateFunc, _ bool, options *metav1.UpdateOptions,
-) (runtime.Object, bool, error) {
-	// An apply to a subresource must never create the object.
-	return r.store.Update(ctx, name, info, onCreate, onUpdate, false, options)
-}
-
-func (r *statusREST) GetResetFields() map[fieldpath.APIVersion]*fieldpath.Set {
-	return r.store.GetResetFields()
-}
-
-func (r *statusREST) ConvertToTable(ctx context.Context, object, options runtime.Object) (*metav1.Table, error) {
-	return r.store.ConvertToTable(ctx, object, options)
-}
+// Close stops the watch cache and ends the connection to etcd.
+func (s *Storage) Close() { s.store.Destroy() }

@@ -1,0 +1,94 @@
+// Package gate decides whether the store may be believed.
+//
+// The garbage collector deletes the children of an owner that answers 404. So while the store may be
+// the wrong one, or incomplete, the gate is closed: objects answer 503 and the controllers stand still.
+package gate
+
+import (
+	"context"
+	"sync"
+)
+
+// Gate is safe for concurrent use.
+type Gate struct {
+	mu      sync.RWMutex
+	reason  string
+	changed chan struct{}
+	// working is held while the work of WhileOpen runs.
+	working sync.Mutex
+}
+
+// New returns a gate that is closed for the given reason, or open if there is none.
+func New(reason string) *Gate {
+	return &Gate{reason: reason, changed: make(chan struct{})}
+}
+
+// Reason says why the gate is closed. It is empty while the gate is open.
+func (g *Gate) Reason() string {
+	reason, _ := g.state()
+	return reason
+}
+
+// Open lets requests and work go on.
+func (g *Gate) Open() { g.set("") }
+
+// Close refuses further requests, and returns once the work of WhileOpen has stopped.
+func (g *Gate) Close(reason string) {
+	g.set(reason)
+	g.working.Lock()
+	defer g.working.Unlock()
+}
+
+func (g *Gate) set(reason string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if (reason == "") != (g.reason == "") {
+		close(g.changed)
+		g.changed = make(chan struct{})
+	}
+	g.reason = reason
+}
+
+func (g *Gate) state() (reason string, changed <-chan struct{}) {
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	return g.reason, g.changed
+}
+
+// WhileOpen starts work each time the gate opens and ends its context each time it closes, until ctx ends or work fails.
+func (g *Gate) WhileOpen(ctx context.Context, work func(context.Context) error) error {
+	for ctx.Err() == nil {
+		changed, err := g.workIfOpen(ctx, work)
+		if err != nil {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+	return nil
+}
+
+func (g *Gate) workIfOpen(ctx context.Context, work func(context.Context) error) (<-chan struct{}, error) {
+	g.working.Lock()
+	defer g.working.Unlock()
+	reason, changed := g.state()
+	if reason != "" {
+		return changed, nil
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-changed:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	// Work that was interrupted has not failed.
+	if err := work(ctx); ctx.Err() == nil {
+		return changed, err
+	}
+	return changed, nil
+}
