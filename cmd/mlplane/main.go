@@ -13,6 +13,7 @@ func main() {
 		Use:   "mlplane",
 		Short: "An API server and controllers for MPI jobs, SageMaker and KfDef",
 	}
+	root.AddCommand(serveCommand())
 	root.AddCommand(helperCommands()...)
 	os.Exit(cli.Run(root))
 }

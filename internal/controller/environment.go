@@ -19,5 +19,5 @@ type Environment struct {
 	Recorder func(component string) record.EventRecorder
 }
 
-// Setup adds one controller to the environment's manager.
+// Setup adds one controller to the environment's manager. It runs again, with a new manager, after each pause.
 type Setup func(Environment) error

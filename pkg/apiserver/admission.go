@@ -1,0 +1,85 @@
+package apiserver
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/admission/initializer"
+	mutatingpolicy "k8s.io/apiserver/pkg/admission/plugin/policy/mutating"
+	validatingpolicy "k8s.io/apiserver/pkg/admission/plugin/policy/validating"
+	"k8s.io/apiserver/pkg/admission/plugin/resourcequota"
+	webhookinitializer "k8s.io/apiserver/pkg/admission/plugin/webhook/initializer"
+	"k8s.io/apiserver/pkg/quota/v1/generic"
+	genericserver "k8s.io/apiserver/pkg/server"
+	genericoptions "k8s.io/apiserver/pkg/server/options"
+	"k8s.io/apiserver/pkg/util/feature"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/klog/v2"
+)
+
+// policyResources are what each policy plugin watches. Where the host lacks one, its plugin would refuse every write.
+var policyResources = map[string]string{
+	mutatingpolicy.PluginName:   "mutatingadmissionpolicies",
+	validatingpolicy.PluginName: "validatingadmissionpolicies",
+}
+
+// admit runs the host's admission here, since the host only proxies requests for our kinds.
+func (h *hostCluster) admit(config *genericserver.Config, inCluster bool) error {
+	options := genericoptions.NewAdmissionOptions()
+	resourcequota.Register(options.Plugins)
+	options.RecommendedPluginOrder = append(options.RecommendedPluginOrder, resourcequota.PluginName)
+
+	served, err := h.clientset.Discovery().ServerResourcesForGroupVersion(admissionregistrationv1.SchemeGroupVersion.String())
+	if err != nil {
+		return fmt.Errorf("discovering the admission API: %w", err)
+	}
+	for plugin, resource := range policyResources {
+		if !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource }) {
+			klog.InfoS("The host lacks an admission API, so its plugin is off", "plugin", plugin, "groupVersion", served.GroupVersion)
+			options.DisablePlugins = append(options.DisablePlugins, plugin)
+		}
+	}
+
+	initializers := []admission.PluginInitializer{objectCountQuota{}}
+	if !inCluster {
+		initializers = append(initializers, webhookinitializer.NewPluginInitializer(nil, serviceLookup{h.clientset}))
+	}
+	return options.ApplyTo(config, h.informers, h.clientset, h.dynamic, feature.DefaultFeatureGate, config.EffectiveVersion, initializers...)
+}
+
+// objectCountQuota enforces count/RESOURCE.GROUP, for which the plugin makes evaluators on demand.
+type objectCountQuota struct{}
+
+func (objectCountQuota) Initialize(plugin admission.Interface) {
+	if wants, ok := plugin.(initializer.WantsQuotaConfiguration); ok {
+		wants.SetQuotaConfiguration(generic.NewConfiguration(nil, nil))
+	}
+}
+
+// serviceLookup finds a webhook's Service as kube-apiserver does. Outside the cluster there is no cluster DNS to ask.
+type serviceLookup struct {
+	host kubernetes.Interface
+}
+
+func (l serviceLookup) ResolveEndpoint(namespace, name string, port int32) (*url.URL, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	service, err := l.host.CoreV1().Services(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	address := service.Spec.ClusterIP
+	if service.Spec.Type == corev1.ServiceTypeExternalName {
+		address = service.Spec.ExternalName
+	}
+	return &url.URL{Scheme: "https", Host: net.JoinHostPort(address, strconv.Itoa(int(port)))}, nil
+}

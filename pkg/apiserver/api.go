@@ -1,0 +1,124 @@
+package apiserver
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	openapinamer "k8s.io/apiserver/pkg/endpoints/openapi"
+	"k8s.io/apiserver/pkg/registry/rest"
+	genericserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/apiserver/pkg/util/compatibility"
+	"k8s.io/kube-openapi/pkg/common"
+
+	"github.com/mlplane/mlplane/internal/openapi/upstream"
+	"github.com/mlplane/mlplane/internal/store"
+)
+
+// api is the served kinds, with their scheme, encodings and OpenAPI models.
+type api struct {
+	kinds  []store.Kind
+	scheme *runtime.Scheme
+	codecs serializer.CodecFactory
+}
+
+func newAPI(kinds []store.Kind) (*api, error) {
+	a := &api{kinds: kinds, scheme: runtime.NewScheme()}
+	// The library takes options, errors and discovery documents from this bare version.
+	bare := schema.GroupVersion{Version: "v1"}
+	metav1.AddToGroupVersion(a.scheme, bare)
+	if err := a.addPublicTypes(a.scheme); err != nil {
+		return nil, err
+	}
+	for _, kind := range kinds {
+		if err := kind.AddHub(a.scheme); err != nil {
+			return nil, err
+		}
+	}
+	a.codecs = serializer.NewCodecFactory(a.scheme, serializer.WithStreamingCollectionEncodingToJSON())
+	return a, nil
+}
+
+func (a *api) addPublicTypes(scheme *runtime.Scheme) error {
+	for _, kind := range a.kinds {
+		if err := kind.AddPublicTypes(scheme); err != nil {
+			return fmt.Errorf("registering %s: %w", kind.Describe().Kind, err)
+		}
+	}
+	return nil
+}
+
+// storageCodec writes each kind as JSON in its preferred version.
+func (a *api) storageCodec() (runtime.Codec, runtime.GroupVersioner) {
+	var stored schema.GroupVersions
+	for _, kind := range a.kinds {
+		stored = append(stored, kind.Describe().Preferred().GroupVersion())
+	}
+	return a.codecs.LegacyCodec(stored...), stored
+}
+
+func (a *api) models(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
+	models := upstream.GetOpenAPIDefinitions(ref)
+	for _, kind := range a.kinds {
+		maps.Copy(models, kind.Models(ref))
+	}
+	return models
+}
+
+func (a *api) newConfig() *genericserver.Config {
+	config := genericserver.NewConfig(a.codecs)
+	config.EffectiveVersion = compatibility.DefaultBuildEffectiveVersion()
+	namer := openapinamer.NewDefinitionNamer(a.scheme)
+	config.OpenAPIConfig = genericserver.DefaultOpenAPIConfig(a.models, namer)
+	config.OpenAPIV3Config = genericserver.DefaultOpenAPIV3Config(a.models, namer)
+	config.OpenAPIConfig.Info.Title, config.OpenAPIV3Config.Info.Title = "mlplane", "mlplane"
+	return config
+}
+
+// install serves every kind in each of its versions.
+func (a *api) install(server *genericserver.GenericAPIServer, storage []*store.Storage) error {
+	var infos []*genericserver.APIGroupInfo
+	groups := store.Groups(store.NamesOf(storage))
+	for _, group := range groups {
+		routes := map[string]rest.Storage{}
+		for _, kind := range storage {
+			if kind.Describe().Group == group.Name {
+				maps.Copy(routes, kind.Routes)
+			}
+		}
+		info := genericserver.NewDefaultAPIGroupInfo(group.Name, a.scheme, runtime.NewParameterCodec(a.scheme), a.codecs)
+		info.NegotiatedSerializer = withoutProtobuf{a.codecs}
+		info.PrioritizedVersions = nil
+		for _, version := range group.Versions {
+			info.PrioritizedVersions = append(info.PrioritizedVersions, schema.GroupVersion{Group: group.Name, Version: version})
+			info.VersionedResourcesStorageMap[version] = routes
+		}
+		infos = append(infos, &info)
+	}
+	if err := server.InstallAPIGroups(infos...); err != nil {
+		return fmt.Errorf("installing the API: %w", err)
+	}
+	for _, group := range groups {
+		for _, version := range group.Versions {
+			server.AggregatedDiscoveryGroupManager.SetGroupVersionPriority(
+				metav1.GroupVersion{Group: group.Name, Version: version}, store.GroupPriority, group.VersionPriority(version))
+		}
+	}
+	return nil
+}
+
+// withoutProtobuf hides an encoding that our types lack. Were it offered, the host's namespace
+// controller and garbage collector would ask for it, fail, and not fall back to JSON.
+type withoutProtobuf struct {
+	runtime.NegotiatedSerializer
+}
+
+func (s withoutProtobuf) SupportedMediaTypes() []runtime.SerializerInfo {
+	return slices.DeleteFunc(slices.Clone(s.NegotiatedSerializer.SupportedMediaTypes()), func(info runtime.SerializerInfo) bool {
+		return info.MediaType == runtime.ContentTypeProtobuf
+	})
+}

@@ -1,0 +1,145 @@
+package apiserver
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	genericserver "k8s.io/apiserver/pkg/server"
+	genericfilters "k8s.io/apiserver/pkg/server/filters"
+	"k8s.io/apiserver/pkg/server/healthz"
+	"k8s.io/client-go/informers"
+	controllermetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/mlplane/mlplane/internal/gate"
+	"github.com/mlplane/mlplane/internal/pki"
+	"github.com/mlplane/mlplane/internal/registration"
+	"github.com/mlplane/mlplane/internal/store"
+)
+
+const (
+	// watchDrainPeriod bounds how long open watches hold a shutdown up.
+	watchDrainPeriod = 2 * time.Second
+	servicePort      = 443
+)
+
+// Kinds returns the kinds to serve.
+type Kinds func(store.Environment) ([]store.Kind, error)
+
+// server is all the parts of one replica.
+type server struct {
+	options *Options
+	backend *backend
+	// host and registrar are nil when the server is standalone.
+	host      *hostCluster
+	registrar *registration.Registrar
+
+	api     *api
+	issuer  *pki.Issuer
+	files   *clientFiles
+	port    int32
+	gate    *gate.Gate
+	generic *genericserver.GenericAPIServer
+}
+
+func (s *server) assemble(ctx context.Context, kinds Kinds) error {
+	authorize, err := s.defineAPI(kinds)
+	if err != nil {
+		return err
+	}
+	config := s.api.newConfig()
+	config.Authorization.Authorizer = authorize
+	if err := s.listen(ctx, config); err != nil {
+		return err
+	}
+	var hostInformers informers.SharedInformerFactory
+	if s.host == nil {
+		s.gate = gate.New("")
+		// Nobody would remove the finalizers of foreground and orphan deletion.
+		s.backend.options.EnableGarbageCollection = false
+		err = s.options.authenticateLocally(config, s.issuer)
+	} else {
+		s.gate = gate.New("mlplane is starting, and has yet to check that its store belongs to this cluster")
+		hostInformers = s.host.informers
+		err = s.options.delegate(config, s.host)
+	}
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(s.options.audit.ApplyTo(config), s.backend.openKinds(config, s.api)); err != nil {
+		return err
+	}
+	s.handleRequests(config)
+	if s.host != nil {
+		s.prepareRegistration(config)
+	}
+	if s.generic, err = config.Complete(hostInformers).New("mlplane", genericserver.NewEmptyDelegate()); err != nil {
+		return err
+	}
+	routes := s.generic.Handler.NonGoRestfulMux
+	routes.Handle("/metrics/controllers", promhttp.HandlerFor(controllermetrics.Registry, promhttp.HandlerOpts{}))
+	if s.host == nil {
+		routes.UnlistedHandlePrefix("/api/v1/namespaces/", http.HandlerFunc(anyNamespace))
+	}
+	return s.api.install(s.generic, s.backend.kinds)
+}
+
+// defineAPI connects to the host, if there is one, and builds the kinds on that.
+func (s *server) defineAPI(kinds Kinds) (authorizer.Authorizer, error) {
+	hostConfig, err := s.options.hostConfig()
+	if err != nil {
+		return nil, err
+	}
+	var authorize authorizer.Authorizer = authorizer.AuthorizerFunc(authorizeLocally)
+	if hostConfig != nil {
+		if s.host, err = connectHost(hostConfig); err != nil {
+			return nil, err
+		}
+		if authorize, err = s.host.authorizer(); err != nil {
+			return nil, err
+		}
+	}
+	served, err := kinds(store.Environment{Host: hostConfig, Authorizer: authorize})
+	if err != nil {
+		return nil, err
+	}
+	s.api, err = newAPI(served)
+	return authorize, err
+}
+
+func (s *server) handleRequests(config *genericserver.Config) {
+	// "log" is one of the few names that the host, too, lets stream for over a minute.
+	config.LongRunningFunc = genericfilters.BasicLongRunningRequestCheck(sets.NewString("watch"), sets.NewString("log"))
+	config.ShutdownDelayDuration = s.options.shutdownDelay
+	config.ShutdownWatchTerminationGracePeriod = watchDrainPeriod
+	config.ShutdownSendRetryAfter = true
+	config.BuildHandlerChainFunc = func(handler http.Handler, c *genericserver.Config) http.Handler {
+		handler = behindGate(s.api.explainMistyped(handler), s.gate, c.Serializer)
+		return markOwnRequests(genericserver.DefaultBuildHandlerChain(handler, c), c.LoopbackClientConfig.BearerToken)
+	}
+}
+
+func (s *server) prepareRegistration(config *genericserver.Config) {
+	var target *registration.Target
+	switch {
+	case s.options.inCluster:
+		target = &registration.Target{Port: servicePort}
+	case s.options.registerHost != "":
+		target = &registration.Target{ExternalName: s.options.registerHost, Port: s.port}
+	}
+	s.registrar = registration.New(registration.Config{
+		HostConfig: s.host.config, Host: s.host.client, Namespace: s.options.namespace, Target: target,
+		Kinds: s.backend.kinds, Store: s.backend.records, Certificates: s.issuer, Gate: s.gate,
+	})
+	// A server that refuses its store is ready: otherwise its Service would keep the explanation from everyone.
+	config.AddReadyzChecks(healthz.NamedCheck("registration", func(*http.Request) error {
+		if !s.registrar.Settled() {
+			return errors.New("the first registration has not finished")
+		}
+		return nil
+	}))
+}

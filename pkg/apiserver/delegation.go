@@ -1,0 +1,83 @@
+package apiserver
+
+import (
+	"fmt"
+
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
+	"k8s.io/apiserver/pkg/authorization/path"
+	"k8s.io/apiserver/pkg/authorization/union"
+	genericserver "k8s.io/apiserver/pkg/server"
+	genericoptions "k8s.io/apiserver/pkg/server/options"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mlplane/mlplane/internal/host"
+)
+
+// hostCluster is the cluster to which authentication, authorization, admission and flow control are delegated.
+type hostCluster struct {
+	config    *rest.Config
+	client    client.Client
+	clientset kubernetes.Interface
+	dynamic   dynamic.Interface
+	informers informers.SharedInformerFactory
+}
+
+func connectHost(config *rest.Config) (*hostCluster, error) {
+	h := &hostCluster{config: config}
+	var err error
+	if h.clientset, err = kubernetes.NewForConfig(config); err != nil {
+		return nil, err
+	}
+	if h.dynamic, err = dynamic.NewForConfig(config); err != nil {
+		return nil, err
+	}
+	h.informers = informers.NewSharedInformerFactoryWithOptions(h.clientset, 0, informers.WithTransform(cache.TransformStripManagedFields()))
+	h.client, err = host.NewClient(config)
+	return h, err
+}
+
+// authorizer asks the host. The library's own would do so at no more than 200 requests a second.
+func (h *hostCluster) authorizer() (authorizer.Authorizer, error) {
+	defaults := genericoptions.NewDelegatingAuthorizationOptions()
+	health, err := path.NewAuthorizer(healthPaths)
+	if err != nil {
+		return nil, err
+	}
+	reviews, err := authorizerfactory.DelegatingAuthorizerConfig{
+		SubjectAccessReviewClient: h.clientset.AuthorizationV1(),
+		AllowCacheTTL:             defaults.AllowCacheTTL,
+		DenyCacheTTL:              defaults.DenyCacheTTL,
+		WebhookRetryBackoff:       defaults.WebhookRetryBackoff,
+	}.New()
+	if err != nil {
+		return nil, err
+	}
+	return union.New(
+		union.NamedAuthorizer{AuthorizerName: "mlplane.io/masters", Authorizer: authorizerfactory.NewPrivilegedGroups(user.SystemPrivilegedGroup)},
+		union.NamedAuthorizer{AuthorizerName: "mlplane.io/health", Authorizer: health},
+		union.NamedAuthorizer{AuthorizerName: "mlplane.io/host", Authorizer: reviews},
+	)
+}
+
+// delegate hands authentication, flow control and admission to the host.
+func (o *Options) delegate(config *genericserver.Config, h *hostCluster) error {
+	authentication := genericoptions.NewDelegatingAuthenticationOptions()
+	authentication.RemoteKubeConfigFile = o.kubeconfig
+	if err := authentication.ApplyTo(&config.Authentication, config.SecureServing, config.OpenAPIConfig); err != nil {
+		return fmt.Errorf("delegating authentication to the host: %w", err)
+	}
+	if err := genericoptions.NewFeatureOptions().ApplyTo(config, h.clientset, h.informers); err != nil {
+		return fmt.Errorf("taking flow control from the host: %w", err)
+	}
+	if err := h.admit(config, o.inCluster); err != nil {
+		return fmt.Errorf("taking admission from the host: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,42 @@
+package apiserver
+
+import (
+	"crypto/subtle"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
+	"k8s.io/apiserver/pkg/endpoints/request"
+
+	"github.com/mlplane/mlplane/internal/gate"
+	"github.com/mlplane/mlplane/internal/store"
+)
+
+// markOwnRequests must come before authentication, which removes the token.
+func markOwnRequests(next http.Handler, loopbackToken string) http.Handler {
+	own := []byte("Bearer " + loopbackToken)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), own) == 1 {
+			r = r.WithContext(store.WithOwnRequest(r.Context()))
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// behindGate answers 503 for objects while the gate is closed. Discovery goes on, so that clients get to see the reason.
+func behindGate(next http.Handler, g *gate.Gate, codecs runtime.NegotiatedSerializer) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		info, _ := request.RequestInfoFrom(r.Context())
+		if reason := g.Reason(); reason != "" && info.IsResourceRequest {
+			writeError(w, r, apierrors.NewServiceUnavailable(reason), codecs)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func writeError(w http.ResponseWriter, r *http.Request, err error, codecs runtime.NegotiatedSerializer) {
+	responsewriters.ErrorNegotiated(err, codecs, schema.GroupVersion{Version: "v1"}, w, r)
+}

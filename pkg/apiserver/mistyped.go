@@ -1,0 +1,95 @@
+package apiserver
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"reflect"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/apiserver/pkg/endpoints/responsewriter"
+
+	"github.com/mlplane/mlplane/internal/mismatch"
+)
+
+// decodeFailures are the codes under which the library reports a value of the wrong type: on create, patch and apply.
+var decodeFailures = []int{http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError}
+
+// explainMistyped turns a failure to decode into a 422 that names each field and how to write it, as a CRD would.
+// The body is examined only after a failure.
+func (a *api) explainMistyped(next http.Handler) http.Handler {
+	kinds := map[schema.GroupVersionResource]schema.GroupVersionKind{}
+	for _, kind := range a.kinds {
+		names := kind.Describe()
+		for _, version := range names.Versions {
+			kinds[names.Resource().WithVersion(version)] = names.In(version)
+		}
+	}
+	types := a.scheme.AllKnownTypes()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		info, _ := request.RequestInfoFrom(r.Context())
+		kind, ours := kinds[schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource}]
+		writesObject := slices.Contains([]string{"create", "update", "patch"}, info.Verb) && (info.Subresource == "" || info.Subresource == "status")
+		if !ours || !writesObject {
+			next.ServeHTTP(w, r)
+			return
+		}
+		var body bytes.Buffer
+		r.Body = struct {
+			io.Reader
+			io.Closer
+		}{io.TeeReader(r.Body, &body), r.Body}
+		next.ServeHTTP(responsewriter.WrapForHTTP1Or2(&replaceableResponse{ResponseWriter: w, replace: func() bool {
+			err := mistypedError(body.Bytes(), kind, types[kind], info.Name)
+			if err != nil {
+				writeError(w, r, err, a.codecs)
+			}
+			return err != nil
+		}}), r)
+	})
+}
+
+func mistypedError(body []byte, kind schema.GroupVersionKind, goType reflect.Type, name string) error {
+	faults := mismatch.Find(body, goType)
+	if len(faults) == 0 {
+		return nil
+	}
+	var object metav1.PartialObjectMetadata
+	if name == "" && yaml.Unmarshal(body, &object) == nil {
+		name = object.Name
+	}
+	return apierrors.NewInvalid(kind.GroupKind(), name, faults)
+}
+
+// replaceableResponse lets replace answer in place of a decode failure.
+type replaceableResponse struct {
+	http.ResponseWriter
+	replace  func() bool
+	replaced bool
+}
+
+func (r *replaceableResponse) Unwrap() http.ResponseWriter { return r.ResponseWriter }
+
+func (r *replaceableResponse) WriteHeader(code int) {
+	if slices.Contains(decodeFailures, code) {
+		encoding := r.Header()["Content-Encoding"]
+		r.Header().Del("Content-Encoding")
+		if r.replaced = r.replace(); r.replaced {
+			return
+		}
+		r.Header()["Content-Encoding"] = encoding
+	}
+	r.ResponseWriter.WriteHeader(code)
+}
+
+func (r *replaceableResponse) Write(data []byte) (int, error) {
+	if r.replaced {
+		return len(data), nil
+	}
+	return r.ResponseWriter.Write(data)
+}

@@ -1,0 +1,138 @@
+// Package apiserver assembles the API server: storage, certificates, authentication, admission and registration.
+package apiserver
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+	genericoptions "k8s.io/apiserver/pkg/server/options"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/mlplane/mlplane/internal/host"
+)
+
+// minCertificateLifetime leaves time for a renewal, given that certificates count in whole seconds.
+const minCertificateLifetime = 4 * time.Second
+
+// Options are the server's settings. They are set through flags.
+type Options struct {
+	storage StorageOptions
+	audit   *genericoptions.AuditOptions
+
+	bindAddress         net.IP
+	securePort          uint16
+	extraNames          []string
+	certificateLifetime time.Duration
+	shutdownDelay       time.Duration
+
+	tokenFile    string
+	clientCAFile string
+
+	kubeconfig   string
+	inCluster    bool
+	registerHost string
+	namespace    string
+}
+
+// AddFlags registers the flags, and sets their defaults.
+func (o *Options) AddFlags(flags *pflag.FlagSet) {
+	o.storage.AddFlags(flags)
+
+	flags.IPVar(&o.bindAddress, "bind-address", nil, "Address to listen on (default 127.0.0.1, or all addresses with --in-cluster).")
+	flags.Uint16Var(&o.securePort, "secure-port", 8443, "Port to serve HTTPS on; 0 picks a free one.")
+	flags.StringSliceVar(&o.extraNames, "tls-san", nil, "More host names and addresses for the serving certificate.")
+	flags.DurationVar(&o.certificateLifetime, "certificate-lifetime", 365*24*time.Hour,
+		"Lifetime of the serving certificate. Its authority lasts ten times as long. Both are renewed while the server runs.")
+	flags.DurationVar(&o.shutdownDelay, "shutdown-delay-duration", 0,
+		"How long to keep serving, unready, after a termination signal, so that the Service drops this replica first.")
+
+	flags.StringVar(&o.tokenFile, "token-auth-file", "", `Standalone: CSV file of bearer tokens, with lines of token,user,uid[,"group,..."].`)
+	flags.StringVar(&o.clientCAFile, "client-ca-file", "", "Standalone: more certificate authorities whose client certificates are accepted.")
+
+	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "Kubeconfig file of the host cluster. Without this or --in-cluster the server is standalone.")
+	flags.BoolVar(&o.inCluster, "in-cluster", false, "Use the cluster that this pod runs in as the host, and register the Service mlplane there.")
+	flags.StringVar(&o.registerHost, "register-host", "", "With --kubeconfig: register with the host cluster, which reaches this server under the given name.")
+	flags.StringVar(&o.namespace, "namespace", "",
+		"Namespace on the host for the server's Service, certificate authority and records (default the pod's, or "+host.DefaultNamespace+").")
+
+	o.audit = genericoptions.NewAuditOptions()
+	borrowFlags(flags, o.audit.AddFlags, "audit-policy-file", "audit-log-path", "audit-log-maxage", "audit-log-maxbackup", "audit-log-maxsize")
+}
+
+// borrowFlags offers some of the library's flags. The rest would be promises that we do not want to keep.
+func borrowFlags(flags *pflag.FlagSet, add func(*pflag.FlagSet), names ...string) {
+	library := pflag.NewFlagSet("", pflag.ContinueOnError)
+	add(library)
+	for _, name := range names {
+		flags.AddFlag(library.Lookup(name))
+	}
+}
+
+func (o *Options) hasHost() bool { return o.inCluster || o.kubeconfig != "" }
+
+// complete checks the flags against each other, and fills in the defaults that depend on others.
+func (o *Options) complete() error {
+	errs := o.audit.Validate()
+	refuseIf := func(wrong bool, format string, args ...any) {
+		if wrong {
+			errs = append(errs, fmt.Errorf(format, args...))
+		}
+	}
+	refuseIf(o.inCluster && o.kubeconfig != "", "give either --kubeconfig or --in-cluster, not both")
+	refuseIf(o.registerHost != "" && o.kubeconfig == "", "--register-host needs --kubeconfig; --in-cluster registers by itself")
+	refuseIf(o.registerHost != "" && len(validation.IsDNS1123Subdomain(o.registerHost)) > 0,
+		"--register-host %q must be a host name or IPv4 address, without scheme or port", o.registerHost)
+	refuseIf(o.hasHost() && (o.tokenFile != "" || o.clientCAFile != ""),
+		"--token-auth-file and --client-ca-file are for a standalone server; with a host cluster, that one authenticates")
+	refuseIf(o.certificateLifetime < minCertificateLifetime, "--certificate-lifetime must be at least %s", minCertificateLifetime)
+	refuseIf((o.audit.PolicyFile == "") != (o.audit.LogOptions.Path == ""), "--audit-policy-file and --audit-log-path go together")
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	if o.bindAddress == nil {
+		o.bindAddress = net.IPv4(127, 0, 0, 1)
+		if o.inCluster {
+			o.bindAddress = net.IPv4zero
+		}
+	}
+	if o.namespace != "" {
+		return nil
+	}
+	o.namespace = host.DefaultNamespace
+	if !o.inCluster {
+		return nil
+	}
+	var err error
+	o.namespace, _, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(&clientcmd.ClientConfigLoadingRules{}, &clientcmd.ConfigOverrides{}).Namespace()
+	return err
+}
+
+// hostConfig returns nil for a standalone server, which never picks up a cluster from its surroundings.
+func (o *Options) hostConfig() (*rest.Config, error) {
+	var config *rest.Config
+	var err error
+	switch {
+	case o.inCluster:
+		config, err = rest.InClusterConfig()
+	case o.kubeconfig != "":
+		config, err = clientcmd.BuildConfigFromFlags("", o.kubeconfig)
+	default:
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("loading the host cluster's credentials: %w", err)
+	}
+	return asOwnClient(config), nil
+}
+
+// asOwnClient leaves fairness to the server's flow control, and names our field manager whatever the binary is called.
+func asOwnClient(config *rest.Config) *rest.Config {
+	config = rest.CopyConfig(config)
+	config.QPS, config.UserAgent = -1, "mlplane"
+	return config
+}

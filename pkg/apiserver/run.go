@@ -1,0 +1,104 @@
+package apiserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/discovery"
+
+	"github.com/mlplane/mlplane/internal/controller"
+)
+
+// Controllers runs the controllers until its context ends. It is called again after each pause.
+type Controllers func(context.Context, controller.Connections) error
+
+// Run serves until ctx ends or a part fails. Once it is ready, it says on out how to reach it.
+func Run(ctx context.Context, options *Options, kinds Kinds, controllers Controllers, out io.Writer) error {
+	if err := options.complete(); err != nil {
+		return err
+	}
+	backend, err := options.storage.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer backend.close()
+	identity, _, err := backend.records.Identity(ctx)
+	if err != nil {
+		return err
+	}
+	if identity.Restoring {
+		return errors.New("a restore into this store was cut short: run `mlplane restore` again")
+	}
+	s := &server{options: options, backend: backend}
+	if err := s.assemble(ctx, kinds); err != nil {
+		return err
+	}
+	return s.run(ctx, controllers, out)
+}
+
+func (s *server) run(ctx context.Context, controllers Controllers, out io.Writer) error {
+	parts, ctx := errgroup.WithContext(ctx)
+	// The controllers are clients of the API, so it outlives them.
+	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
+	parts.Go(func() error { return s.generic.PrepareRun().RunWithContext(serving) })
+	parts.Go(func() error {
+		defer stopServing()
+		if err := s.awaitReady(ctx); err != nil {
+			return err
+		}
+		s.announce(out)
+		return s.lead(ctx, controllers)
+	})
+	parts.Go(func() error { s.issuer.Run(ctx); return nil })
+	if s.backend.embedded != nil {
+		parts.Go(func() error { return s.backend.embedded.Run(ctx) })
+	}
+	if s.registrar != nil {
+		parts.Go(func() error { return s.registrar.Run(ctx) })
+	}
+	if err := parts.Wait(); !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
+}
+
+func (s *server) awaitReady(ctx context.Context) error {
+	self, err := discovery.NewDiscoveryClientForConfig(asOwnClient(s.generic.LoopbackClientConfig))
+	if err != nil {
+		return err
+	}
+	return wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		return self.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error() == nil, nil
+	})
+}
+
+// lead runs the controllers on one replica, and only while the store can be believed.
+func (s *server) lead(ctx context.Context, controllers Controllers) error {
+	connections := controller.Connections{Loopback: asOwnClient(s.generic.LoopbackClientConfig), AddKinds: s.api.addPublicTypes}
+	if s.host != nil {
+		connections.Host = s.host.config
+	}
+	work := func(ctx context.Context) error {
+		return s.gate.WhileOpen(ctx, func(ctx context.Context) error { return controllers(ctx, connections) })
+	}
+	if s.backend.embedded != nil {
+		// The lock on the data directory has elected us.
+		return work(ctx)
+	}
+	return s.backend.records.Lead(ctx, work)
+}
+
+func (s *server) announce(out io.Writer) {
+	if s.host != nil {
+		fmt.Fprintf(out, "mlplane is serving at %s for the cluster at %s.\nDirect clients use that cluster's credentials, and trust %s.\n",
+			s.files.url, s.host.config.Host, s.files.caFile())
+		return
+	}
+	fmt.Fprintf(out, "mlplane is serving at %s, standalone. To use it:\n\n  export KUBECONFIG=%q\n  kubectl get ml\n\n",
+		s.files.url, s.files.kubeconfig())
+}

@@ -1,0 +1,126 @@
+package apiserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/pflag"
+	"go.etcd.io/etcd/client/pkg/v3/fileutil"
+	"k8s.io/apimachinery/pkg/api/resource"
+	genericserver "k8s.io/apiserver/pkg/server"
+	genericoptions "k8s.io/apiserver/pkg/server/options"
+	"k8s.io/apiserver/pkg/storage/storagebackend"
+
+	"github.com/mlplane/mlplane/internal/etcd"
+	"github.com/mlplane/mlplane/internal/store"
+)
+
+const deleteCollectionWorkers = 8
+
+// StorageOptions say where the objects are kept.
+type StorageOptions struct {
+	dataDir string
+	quota   resource.QuantityValue
+	etcd    *genericoptions.EtcdOptions
+}
+
+// AddFlags registers the flags, and sets their defaults.
+func (o *StorageOptions) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.dataDir, "data-dir", "", "Directory for the embedded etcd and generated credentials (default ~/.mlplane).")
+	o.quota.Quantity = resource.MustParse("2Gi")
+	flags.Var(&o.quota, "store-quota", "Size of the embedded etcd at which writes are refused.")
+	o.etcd = genericoptions.NewEtcdOptions(storagebackend.NewDefaultConfig("/mlplane", nil))
+	o.etcd.DeleteCollectionWorkers = deleteCollectionWorkers
+	borrowFlags(flags, o.etcd.AddFlags,
+		"etcd-servers", "etcd-prefix", "etcd-cafile", "etcd-certfile", "etcd-keyfile", "encryption-provider-config")
+	flags.Lookup("etcd-servers").Usage = "URLs of an external etcd, which several replicas can share. Without them etcd is embedded."
+}
+
+// backend is an open etcd, and the claim on the data directory.
+type backend struct {
+	dataDir string
+	options genericoptions.EtcdOptions
+	lock    *fileutil.LockedFile
+	// embedded is nil with an external etcd.
+	embedded *etcd.Embedded
+	records  *etcd.Client
+	kinds    []*store.Storage
+}
+
+func (o *StorageOptions) open(ctx context.Context) (_ *backend, err error) {
+	if o.quota.Cmp(resource.MustParse("1Mi")) < 0 {
+		return nil, errors.New("--store-quota must be at least 1Mi")
+	}
+	b := &backend{dataDir: o.dataDir, options: *o.etcd}
+	if err := b.claimDataDir(); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			b.close()
+		}
+	}()
+	if len(b.options.StorageConfig.Transport.ServerList) == 0 {
+		if b.embedded, err = etcd.StartEmbedded(ctx, filepath.Join(b.dataDir, "etcd"), o.quota.Value()); err != nil {
+			return nil, err
+		}
+		b.options.StorageConfig.Transport = b.embedded.Transport()
+	}
+	b.records, err = etcd.Connect(b.options.StorageConfig)
+	return b, err
+}
+
+// claimDataDir takes a lock that ends with the process, however that ends.
+func (b *backend) claimDataDir() error {
+	if b.dataDir == "" {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return fmt.Errorf("--data-dir is needed: %w", err)
+		}
+		b.dataDir = filepath.Join(home, ".mlplane")
+	}
+	var err error
+	if b.dataDir, err = filepath.Abs(b.dataDir); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(b.dataDir, 0o700); err != nil {
+		return fmt.Errorf("creating the data directory: %w", err)
+	}
+	b.lock, err = fileutil.TryLockFile(filepath.Join(b.dataDir, "lock"), os.O_WRONLY|os.O_CREATE, 0o600)
+	if errors.Is(err, fileutil.ErrLocked) {
+		return fmt.Errorf("the data directory %s is already in use by another mlplane process: stop that one, or give another --data-dir", b.dataDir)
+	}
+	return err
+}
+
+// openKinds gives config its storage, and opens that of each kind.
+func (b *backend) openKinds(config *genericserver.Config, api *api) error {
+	b.options.StorageConfig.Codec, b.options.StorageConfig.EncodeVersioner = api.storageCodec()
+	if err := b.options.ApplyTo(config); err != nil {
+		return fmt.Errorf("configuring storage: %w", err)
+	}
+	for _, kind := range api.kinds {
+		storage, err := kind.NewStorage(api.scheme, config.RESTOptionsGetter)
+		if err != nil {
+			return err
+		}
+		b.kinds = append(b.kinds, storage)
+	}
+	return nil
+}
+
+func (b *backend) close() {
+	for _, kind := range b.kinds {
+		kind.Close()
+	}
+	if b.records != nil {
+		b.records.Close()
+	}
+	if b.embedded != nil {
+		b.embedded.Close()
+	}
+	_ = b.lock.Close() // Nothing was written to it.
+}
