@@ -1,0 +1,104 @@
+package harness
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// SystemNamespace is where the server is installed.
+const SystemNamespace = "mlplane-system"
+
+// Cluster is a real control plane without nodes: pods never run, so tests write their status.
+// Its Access is the administrator's.
+type Cluster struct {
+	*Access
+
+	env []string
+	// server is the installed ServiceAccount's access.
+	server *Access
+}
+
+// StartCluster starts a control plane, and installs the server's shipped RBAC.
+func StartCluster(t T) *Cluster {
+	t.Helper()
+	state := filepath.Join(t.TempDir(), "controlplane")
+	c := &Cluster{env: append(os.Environ(), "CONTROLPLANE_STATE="+state, "CONTROLPLANE_NO_FSYNC=true",
+		fmt.Sprint("CONTROLPLANE_PORT=", FreePort(t)), fmt.Sprint("CONTROLPLANE_ETCD_PORT=", FreePort(t)))}
+	hold := c.script("hold")
+	var complaints bytes.Buffer
+	hold.Stderr = &complaints
+	release, err := hold.StdinPipe()
+	Check(t, err)
+	progress, err := hold.StdoutPipe()
+	Check(t, err)
+	Check(t, hold.Start())
+	if !bufio.NewScanner(progress).Scan() {
+		t.Fatalf("starting the control plane: %v\n%s", hold.Wait(), &complaints)
+	}
+	t.Cleanup(func() {
+		release.Close()
+		Check(t, hold.Wait())
+	})
+	c.Access = NewAccess(t, filepath.Join(state, "admin.kubeconfig"))
+	c.installRBAC(t)
+	return c
+}
+
+func (c *Cluster) installRBAC(t T) {
+	t.Helper()
+	Check(t, c.Client.Create(context.Background(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: SystemNamespace}}))
+	files, err := filepath.Glob(Path("artifacts", "deploy", "rbac", "*.yaml"))
+	Check(t, err)
+	args := []string{"create", "--validate=false"}
+	for _, file := range files {
+		if filepath.Base(file) != "kustomization.yaml" {
+			args = append(args, "-f", file)
+		}
+	}
+	c.Kubectl(t, "", args...)
+	c.server = c.ServiceAccount(t, SystemNamespace, "mlplane")
+}
+
+func (c *Cluster) script(args ...string) *exec.Cmd {
+	command := exec.Command(Path("hack", "controlplane"), args...)
+	command.Env = c.env
+	return command
+}
+
+// Restart kills and starts kube-apiserver or kube-controller-manager.
+func (c *Cluster) Restart(t T, component string) {
+	t.Helper()
+	_, err := output(c.script("restart", component))
+	Check(t, err)
+}
+
+// Namespace creates a namespace, and waits until pods can be created in it.
+func (c *Cluster) Namespace(t T) string {
+	t.Helper()
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
+	Check(t, c.Client.Create(context.Background(), namespace))
+	Eventually(t, func() error {
+		return c.Client.Get(context.Background(), client.ObjectKey{Namespace: namespace.Name, Name: "default"}, &corev1.ServiceAccount{})
+	})
+	return namespace.Name
+}
+
+// ServiceAccount returns the access of a ServiceAccount, which is created if need be.
+func (c *Cluster) ServiceAccount(t T, namespace, name string) *Access {
+	t.Helper()
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+	Check(t, client.IgnoreAlreadyExists(c.Client.Create(context.Background(), account)))
+	token := &authenticationv1.TokenRequest{}
+	Check(t, c.Client.SubResource("token").Create(context.Background(), account, token))
+	return c.WithToken(t, token.Status.Token)
+}

@@ -1,0 +1,54 @@
+package harness
+
+import (
+	"strings"
+	"time"
+)
+
+const (
+	// patience is generous, since a passing test never uses it up.
+	patience     = 2 * time.Minute
+	pollInterval = 100 * time.Millisecond
+)
+
+// Check ends the test on an error.
+func Check(t T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
+
+// Contains fails the test for each part that text lacks.
+func Contains(t T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("missing %q in:\n%s", part, text)
+		}
+	}
+}
+
+// Eventually waits until attempt returns nil, and otherwise ends the test with its last error.
+func Eventually(t T, attempt func() error) {
+	t.Helper()
+	deadline := time.Now().Add(patience)
+	for interval := pollInterval / 4; ; interval = min(2*interval, 4*pollInterval) {
+		err := attempt()
+		if err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("still after %s: %v", patience, err)
+		}
+		time.Sleep(interval)
+	}
+}
+
+// Consistently ends the test if attempt returns an error within the period.
+func Consistently(t T, period time.Duration, attempt func() error) {
+	t.Helper()
+	for deadline := time.Now().Add(period); time.Now().Before(deadline); time.Sleep(pollInterval) {
+		Check(t, attempt())
+	}
+}

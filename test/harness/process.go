@@ -1,0 +1,88 @@
+package harness
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+const logLinesShown = 60
+
+// Process is a program that runs beside a test, can be restarted, and ends with the test.
+type Process struct {
+	// Args and Env are used by the next Start. Env is added to the test's own environment.
+	Args, Env []string
+
+	path    string
+	logFile string
+	command *exec.Cmd
+	exited  chan struct{}
+}
+
+// NewProcess prepares a program. The end of its output is shown if the test fails.
+func NewProcess(t T, path string, args ...string) *Process {
+	p := &Process{Args: args, path: path, logFile: filepath.Join(t.TempDir(), "log")}
+	t.Cleanup(func() {
+		p.Kill()
+		if t.Failed() {
+			lines := strings.Split(p.Log(), "\n")
+			t.Logf("end of the log of %s:\n%s", filepath.Base(path), strings.Join(lines[max(0, len(lines)-logLinesShown):], "\n"))
+		}
+	})
+	return p
+}
+
+// Launch starts the program, and does not wait for it.
+func (p *Process) Launch(t T) {
+	t.Helper()
+	log, err := os.OpenFile(p.logFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	Check(t, err)
+	defer log.Close()
+	command, exited := exec.Command(p.path, p.Args...), make(chan struct{})
+	command.Env = append(os.Environ(), p.Env...)
+	command.Stdout, command.Stderr = log, log
+	// A test that panics or times out runs no cleanup.
+	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	Check(t, command.Start())
+	p.command, p.exited = command, exited
+	go func() {
+		_ = command.Wait() // Stop reports the exit code.
+		close(exited)
+	}()
+}
+
+// Exited reports whether the program has ended.
+func (p *Process) Exited() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+// Kill is kill -9.
+func (p *Process) Kill() { p.end(syscall.SIGKILL) }
+
+// Stop asks the program to end, and fails the test unless it does so cleanly.
+func (p *Process) Stop(t T) {
+	t.Helper()
+	if p.end(syscall.SIGTERM); !p.command.ProcessState.Success() {
+		t.Fatalf("%s ended with %s", filepath.Base(p.path), p.command.ProcessState)
+	}
+}
+
+func (p *Process) end(signal syscall.Signal) {
+	if p.command != nil {
+		_ = p.command.Process.Signal(signal) // It may have ended already.
+		<-p.exited
+	}
+}
+
+// Log returns all that the program has printed, over all its runs.
+func (p *Process) Log() string {
+	data, _ := os.ReadFile(p.logFile) // There is no file before the first run.
+	return string(data)
+}
