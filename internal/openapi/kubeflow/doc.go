@@ -1,0 +1,2 @@
+// Package kubeflow holds the generated OpenAPI models of the kubeflow.org group.
+package kubeflow

@@ -1,0 +1,8 @@
+// +k8s:deepcopy-gen=package
+// +k8s:conversion-gen=github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1
+// +k8s:openapi-gen=true
+// +k8s:openapi-model-package=org.kubeflow.v1
+// +groupName=kubeflow.org
+
+// Package v1 is an older version of MPIJob. It has the fields of v2beta1, and differs in the defaults given at creation.
+package v1

@@ -1,0 +1,33 @@
+package v2beta1
+
+// The labels of a job's pods.
+const (
+	// OperatorNameLabel has the value "mpi-operator".
+	OperatorNameLabel = "training.kubeflow.org/operator-name"
+	// JobNameLabel holds the name of the job.
+	JobNameLabel = "training.kubeflow.org/job-name"
+	// JobRoleLabel has the value "launcher" or "worker".
+	JobRoleLabel = "training.kubeflow.org/job-role"
+	// ReplicaIndexLabel holds the pod's line in the hostfile, counted from 0.
+	ReplicaIndexLabel = "training.kubeflow.org/replica-index"
+)
+
+// What the controller adds to pods. A template may mount these volumes, but not declare them.
+const (
+	// SSHVolume holds the job's keys, under SSH launch.
+	SSHVolume = "ssh-auth"
+	// ConfigVolume holds the hostfile and scripts: in the launcher, and under exec launch in workers too.
+	ConfigVolume = "mpi-job-config"
+	// ConfigMountPath is where ConfigVolume is mounted.
+	ConfigMountPath = "/etc/mpi"
+	// ExecClientVolume holds the launcher's exec client, under exec launch.
+	ExecClientVolume = "mpi-job-kubectl"
+	// ExecClientMountPath is where ExecClientVolume is mounted.
+	ExecClientMountPath = "/opt/kube"
+	// ExecClientContainer is the init container that fills ExecClientVolume.
+	ExecClientContainer = "kubectl-delivery"
+	// GateContainer is the init container that holds the launcher back until the workers are ready.
+	GateContainer = "mpi-job-gate"
+	// GateVolume is the volume through which GateContainer is told to finish.
+	GateVolume = "mpi-job-gate"
+)

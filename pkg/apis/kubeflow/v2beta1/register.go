@@ -1,0 +1,21 @@
+package v2beta1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupName is the API group of MPIJob.
+const GroupName = "kubeflow.org"
+
+// SchemeGroupVersion is the group and version of this package.
+var SchemeGroupVersion = schema.GroupVersion{Group: GroupName, Version: "v2beta1"}
+
+// AddToScheme registers this version's types and defaults.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(SchemeGroupVersion, &MPIJob{}, &MPIJobList{})
+	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
+	scheme.AddTypeDefaultingFunc(&MPIJob{}, func(job any) { SetDefaults(&job.(*MPIJob).Spec) })
+	return nil
+}

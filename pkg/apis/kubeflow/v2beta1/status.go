@@ -1,0 +1,135 @@
+package v2beta1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/mlplane/mlplane/pkg/apis/condition"
+)
+
+// The condition types of a job, besides those of every kind.
+const (
+	// JobCreated is True once the controller has seen the job.
+	JobCreated = "Created"
+	// JobRunning is True while the launcher and all workers run.
+	JobRunning = "Running"
+	// JobRestarting is True from a failure that is retried until the job runs again.
+	JobRestarting = "Restarting"
+	// JobSuspended is True while the job is suspended, and False once it is resumed.
+	JobSuspended = "Suspended"
+	// JobSucceeded is True once the launcher has succeeded. It is final.
+	JobSucceeded = "Succeeded"
+	// JobFailed is True once the job has been given up. It is final.
+	JobFailed = "Failed"
+)
+
+// JobStatus is the observed state of a job.
+type JobStatus struct {
+	// observedGeneration is the metadata.generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// conditions are Created, Running, Restarting, Suspended, Succeeded and Failed, the current one last,
+	// and Ready, which is True while the job runs or has succeeded and otherwise says what holds it up.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +patchStrategy=merge
+	// +patchMergeKey=type
+	Conditions []condition.Condition `json:"conditions,omitempty" patchStrategy:"merge" patchMergeKey:"type"`
+	// replicaStatuses counts the pods of each role.
+	// +optional
+	ReplicaStatuses ReplicaStatuses `json:"replicaStatuses,omitempty,omitzero"`
+	// startTime is when the job was started, or last resumed.
+	// +optional
+	StartTime *metav1.Time `json:"startTime,omitempty"`
+	// completionTime is when the job succeeded or failed.
+	// +optional
+	CompletionTime *metav1.Time `json:"completionTime,omitempty"`
+	// lastReconcileTime is never set by this server, which writes nothing while nothing changes.
+	// +optional
+	LastReconcileTime *metav1.Time `json:"lastReconcileTime,omitempty"`
+	// lastLauncherExit is how the launcher last ended. It stays after the pod is gone.
+	// +optional
+	LastLauncherExit *PodExit `json:"lastLauncherExit,omitempty"`
+	// lastWorkerLoss is the worker that last failed, was evicted or was deleted under the job.
+	// +optional
+	LastWorkerLoss *PodExit `json:"lastWorkerLoss,omitempty"`
+	// launcherBlockedSince is set while the workers are ready and the launcher cannot be started.
+	// If that lasts for the server's time limit, the job fails and frees its workers.
+	// +optional
+	LauncherBlockedSince *metav1.Time `json:"launcherBlockedSince,omitempty"`
+	// attempt tells the job's present pods from earlier ones.
+	// +optional
+	Attempt Attempt `json:"attempt,omitempty,omitzero"`
+}
+
+// Attempt is the controller's record of restarts. A pod whose annotation mlplane.io/attempt
+// differs from its role's number here is deleted.
+type Attempt struct {
+	// workers rises whenever all workers are to be replaced: on a suspension or a restart of the gang.
+	// +optional
+	Workers int32 `json:"workers,omitempty"`
+	// launcher rises whenever the launcher is to be replaced, with the workers or alone.
+	// +optional
+	Launcher int32 `json:"launcher,omitempty"`
+	// retries is how much of backoffLimit was used by replaced workers and earlier launchers.
+	// +optional
+	Retries int32 `json:"retries,omitempty"`
+	// workersInUse is the number of workers, from index 0 up, whose disappearance would be a loss to the launcher.
+	// +optional
+	WorkersInUse int32 `json:"workersInUse,omitempty"`
+}
+
+// PodExit says how a pod ended.
+type PodExit struct {
+	// pod is the name of the pod.
+	// +required
+	Pod string `json:"pod"`
+	// uid tells the pod from others of the same name. It is absent if the pod vanished unseen.
+	// +optional
+	UID types.UID `json:"uid,omitempty"`
+	// exitCode is that of the container that ended, if one was seen to.
+	// +optional
+	ExitCode *int32 `json:"exitCode,omitempty"`
+	// reason is one word, such as Completed, Error, OOMKilled, Evicted or Deleted.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+	// message is the container's termination message (for a failed launcher, by default the end of its log),
+	// or else the pod's own. At most 2048 bytes.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// restartCount is how often the container had been restarted in its pod before the run that ended.
+	// +optional
+	RestartCount int32 `json:"restartCount,omitempty"`
+}
+
+// ReplicaStatuses holds the counts of the two roles.
+type ReplicaStatuses struct {
+	// Launcher counts the launcher's pods. It is absent until there is a launcher.
+	// +optional
+	Launcher *ReplicaStatus `json:"Launcher,omitempty"`
+	// Worker counts the workers. Its counts are cleared when the job finishes.
+	// +optional
+	Worker *ReplicaStatus `json:"Worker,omitempty"`
+}
+
+// ReplicaStatus counts the pods of one role.
+type ReplicaStatus struct {
+	// active is the number of running pods.
+	// +optional
+	Active int32 `json:"active,omitempty"`
+	// succeeded is the number of pods that ended well.
+	// +optional
+	Succeeded int32 `json:"succeeded,omitempty"`
+	// failed is the number of pods that failed.
+	// +optional
+	Failed int32 `json:"failed,omitempty"`
+	// selector finds the role's pods, in the syntax of kubectl's --selector.
+	// +optional
+	Selector string `json:"selector,omitempty"`
+	// labelSelector is never set by this server.
+	//
+	// Deprecated: use selector.
+	// +optional
+	LabelSelector *metav1.LabelSelector `json:"labelSelector,omitempty"`
+}

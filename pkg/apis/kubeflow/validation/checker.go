@@ -1,0 +1,105 @@
+package validation
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mlplane/mlplane/pkg/apis/check"
+)
+
+// checker collects findings. Unless a method says otherwise, an absent value passes.
+type checker struct {
+	check.Findings
+}
+
+func (f *checker) invalid(at *field.Path, value any, format string, args ...any) {
+	f.Refuse(field.Invalid(at, value, fmt.Sprintf(format, args...)))
+}
+
+func (f *checker) required(at *field.Path, value string) {
+	if value == "" {
+		f.Refuse(field.Required(at, ""))
+	}
+}
+
+// format applies one of apimachinery's tests of a string.
+func (f *checker) format(at *field.Path, value string, test func(string) []string) {
+	if value == "" {
+		return
+	}
+	if problems := test(value); len(problems) > 0 {
+		f.Refuse(field.Invalid(at, value, strings.Join(problems, "; ")))
+	}
+}
+
+func (f *checker) requiredFormat(at *field.Path, value string, test func(string) []string) {
+	f.required(at, value)
+	f.format(at, value, test)
+}
+
+func (f *checker) unique(at *field.Path, value string, seen sets.Set[string]) {
+	if value != "" && seen.Has(value) {
+		f.Refuse(field.Duplicate(at, value))
+	}
+	seen.Insert(value)
+}
+
+func (f *checker) quantity(at *field.Path, amount *resource.Quantity) {
+	if amount != nil && amount.Sign() < 0 {
+		f.invalid(at, amount.String(), "must not be negative")
+	}
+}
+
+func (f *checker) relativePath(at *field.Path, value string) {
+	if strings.HasPrefix(value, "/") || slices.Contains(strings.Split(value, "/"), "..") {
+		f.invalid(at, value, "must be a relative path without '..'")
+	}
+}
+
+func atLeast[N int32 | int64](f *checker, at *field.Path, value *N, least N) {
+	if value != nil && *value < least {
+		f.invalid(at, *value, "must be at least %d", least)
+	}
+}
+
+func between[N int32 | int64](f *checker, at *field.Path, value *N, least, most N) {
+	if value != nil && (*value < least || *value > most) {
+		f.invalid(at, *value, "must be between %d and %d", least, most)
+	}
+}
+
+func enum[S ~string](f *checker, at *field.Path, value S, allowed ...S) {
+	check.Enum(&f.Findings, at, value, allowed...)
+}
+
+func requiredEnum[S ~string](f *checker, at *field.Path, value S, allowed ...S) {
+	if value == "" {
+		f.Refuse(field.Required(at, fmt.Sprintf("must be one of %q", allowed)))
+	}
+	enum(f, at, value, allowed...)
+}
+
+func optionalEnum[S ~string](f *checker, at *field.Path, value *S, allowed ...S) {
+	if value != nil {
+		requiredEnum(f, at, *value, allowed...)
+	}
+}
+
+// sorted walks a map in key order, so that the same object always gets the same answer.
+func sorted[K cmp.Ordered, V any](items map[K]V) iter.Seq2[K, V] {
+	return func(yield func(K, V) bool) {
+		for _, key := range slices.Sorted(maps.Keys(items)) {
+			if !yield(key, items[key]) {
+				return
+			}
+		}
+	}
+}
