@@ -1,0 +1,155 @@
+package mpi
+
+import (
+	"cmp"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+
+	"github.com/mlplane/mlplane/pkg/apis/condition"
+	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
+)
+
+const (
+	operatorName = "mpi-operator"
+	roleLauncher = "launcher"
+	roleWorker   = "worker"
+
+	defaultBackoffLimit = 6
+)
+
+// Kind is the kind in the children's owner references, whichever version a job was written in.
+var Kind = v2beta1.SchemeGroupVersion.WithKind("MPIJob")
+
+// ChildLabels are on every child of every job.
+var ChildLabels = labels.Set{v2beta1.OperatorNameLabel: operatorName}
+
+// Job is a valid MPIJob with its defaults, read through the server's options. Its methods resolve the older aliases.
+type Job struct {
+	*v2beta1.MPIJob
+	Options Options
+}
+
+// Managed reports whether the job is this server's to run.
+func (j Job) Managed() bool {
+	return ptr.Deref(j.Spec.RunPolicy.ManagedBy, v2beta1.ManagedByMPIOperator) == v2beta1.ManagedByMPIOperator
+}
+
+// Finished reports whether the job has succeeded or failed.
+func (j Job) Finished() bool { return j.is(v2beta1.JobSucceeded) || j.is(v2beta1.JobFailed) }
+
+// Workers returns the number of workers wanted.
+func (j Job) Workers() int {
+	if j.Spec.MPIReplicaSpecs.Worker == nil {
+		return 0
+	}
+	return int(*j.Spec.MPIReplicaSpecs.Worker.Replicas)
+}
+
+// LauncherName names the launcher's Job or pod, and its host.
+func (j Job) LauncherName() string { return j.Name + "-launcher" }
+
+// WorkerSelector finds the workers.
+func (j Job) WorkerSelector() string { return j.roleLabels(roleWorker).String() }
+
+func (j Job) is(conditionType string) bool {
+	return condition.IsTrue(j.Status.Conditions, conditionType)
+}
+func (j Job) suspended() bool             { return ptr.Deref(j.Spec.RunPolicy.Suspend, false) }
+func (j Job) execLaunch() bool            { return j.Spec.LaunchMode == v2beta1.LaunchModeExec }
+func (j Job) barePodLauncher() bool       { return j.Spec.LauncherKind == v2beta1.LauncherKindPod }
+func (j Job) launcherRunsRanks() bool     { return ptr.Deref(j.Spec.RunLauncherAsWorker, false) }
+func (j Job) workerName(index int) string { return fmt.Sprintf("%s-worker-%d", j.Name, index) }
+
+func (j Job) launcherWaitsForWorkers() bool {
+	return j.Spec.LauncherCreationPolicy == v2beta1.LauncherCreationPolicyWaitForWorkersReady
+}
+
+func (j Job) failureAction() v2beta1.FailureAction {
+	return ptr.Deref(j.Spec.RunPolicy.FailurePolicy, v2beta1.FailurePolicy{}).Action
+}
+
+func (j Job) schedulingPolicy() v2beta1.SchedulingPolicy {
+	return ptr.Deref(j.Spec.RunPolicy.SchedulingPolicy, v2beta1.SchedulingPolicy{})
+}
+
+// quorum is the number of ready workers that the launcher's command waits for. Only an elastic job makes do with fewer than all.
+func (j Job) quorum() int {
+	least := j.schedulingPolicy().MinAvailable
+	if least == nil || j.failureAction() != v2beta1.FailureActionReplaceWorker || j.launcherWaitsForWorkers() {
+		return j.Workers()
+	}
+	return min(j.Workers(), max(int(*least)-1, 1))
+}
+
+//nolint:staticcheck // The deprecated fields are still served.
+func (j Job) implementation() v2beta1.MPIImplementation {
+	switch ptr.Deref(j.Spec.MPIDistribution, "") {
+	case v2beta1.MPIDistributionIntelMPI:
+		return v2beta1.MPIImplementationIntel
+	case v2beta1.MPIDistributionMPICH:
+		return v2beta1.MPIImplementationMPICH
+	default:
+		return cmp.Or(j.Spec.MPIImplementation, v2beta1.MPIImplementationOpenMPI)
+	}
+}
+
+//nolint:staticcheck // The deprecated fields are still served.
+func (j Job) cleanPodPolicy() v2beta1.CleanPodPolicy {
+	return ptr.Deref(cmp.Or(j.Spec.CleanPodPolicy, j.Spec.RunPolicy.CleanPodPolicy), v2beta1.CleanPodPolicyNone)
+}
+
+//nolint:staticcheck // The deprecated fields are still served.
+func (j Job) deadlineSeconds() *int64 {
+	return cmp.Or(j.Spec.RunPolicy.ActiveDeadlineSeconds, j.Spec.ActiveDeadlineSeconds)
+}
+
+//nolint:staticcheck // The deprecated fields are still served.
+func (j Job) backoffLimit() int32 {
+	if limit := cmp.Or(j.Spec.RunPolicy.BackoffLimit, j.Spec.BackoffLimit); limit != nil {
+		return *limit
+	}
+	if j.barePodLauncher() && j.failureAction() == "" && !j.launcherRestartsInPlace() {
+		return 0
+	}
+	return defaultBackoffLimit
+}
+
+// launcherRestartsInPlace is false under a failure policy, which must see each failure to decide on it.
+func (j Job) launcherRestartsInPlace() bool {
+	policy := j.Spec.MPIReplicaSpecs.Launcher.RestartPolicy
+	return j.failureAction() == "" && (policy == v2beta1.RestartPolicyOnFailure || policy == v2beta1.RestartPolicyAlways)
+}
+
+// PodLabels select the launcher's and the workers' pods.
+func (j Job) PodLabels() labels.Set {
+	return labels.Merge(ChildLabels, labels.Set{v2beta1.JobNameLabel: j.Name})
+}
+
+func (j Job) roleLabels(role string) labels.Set {
+	return labels.Merge(j.PodLabels(), labels.Set{v2beta1.JobRoleLabel: role})
+}
+
+// childMeta is the metadata of a child that is not a pod.
+func (j Job) childMeta(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: j.Namespace, Name: name,
+		Labels:          labels.Merge(j.PodLabels(), labels.Set{"app": j.Name}),
+		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(j.MPIJob, Kind)},
+	}
+}
+
+// retireLauncher marks the launcher for deletion, once the status is stored.
+func (j Job) retireLauncher() {
+	j.Status.Attempt.Launcher++
+	j.Status.LauncherBlockedSince = nil
+}
+
+// retireAll marks every pod for deletion, once the status is stored.
+func (j Job) retireAll() {
+	j.retireLauncher()
+	j.Status.Attempt.Workers++
+	j.Status.Attempt.WorkersInUse = 0
+}

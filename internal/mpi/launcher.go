@@ -1,0 +1,128 @@
+package mpi
+
+import (
+	"cmp"
+	"maps"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
+)
+
+const (
+	// releasedAnnotation ends the gate container's wait. The kubelet shows it as a file within a second or two.
+	releasedAnnotation = "mlplane.io/workers-ready"
+	gateMountPath      = "/mpi-job-gate"
+	gateScript         = "trap 'exit 143' TERM; until [ -s " + gateMountPath + "/open ]; do sleep 1; done"
+)
+
+// LauncherPod builds the launcher's pod.
+func (j Job) LauncherPod() *corev1.Pod {
+	pod := j.pod(j.Spec.MPIReplicaSpecs.Launcher, roleLauncher, j.LauncherName(), j.Status.Attempt.Launcher)
+	delete(pod.Annotations, releasedAnnotation)
+	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
+	if j.launcherRestartsInPlace() {
+		pod.Spec.RestartPolicy = corev1.RestartPolicyOnFailure
+	}
+	if j.launcherRunsRanks() {
+		pod.Labels[v2beta1.ReplicaIndexLabel] = "0"
+	}
+	if j.launcherRunsRanks() || j.execLaunch() {
+		j.resolveShortNames(&pod.Spec)
+	}
+	main := &pod.Spec.Containers[0]
+	main.TerminationMessagePolicy = cmp.Or(main.TerminationMessagePolicy, corev1.TerminationMessageFallbackToLogsOnError)
+	j.addLauncherEnv(main)
+	if j.execLaunch() {
+		j.mountConfig(&pod.Spec, hostfileKey, discoverScriptKey, execScriptKey)
+		j.addExecClient(&pod.Spec)
+	} else {
+		j.mountConfig(&pod.Spec, hostfileKey, discoverScriptKey)
+	}
+	addGate(&pod.Spec)
+	return pod
+}
+
+// addGate holds the launcher's command back, in every pod that the Job makes, while the pod itself
+// exists and counts towards its gang. It uses the launcher's image, which mpirun needs a shell in anyway.
+func addGate(pod *corev1.PodSpec) {
+	main := &pod.Containers[0]
+	gate := helperContainer(v2beta1.GateContainer, main, v2beta1.GateVolume, gateMountPath)
+	gate.Image, gate.ImagePullPolicy = main.Image, main.ImagePullPolicy
+	gate.Command = []string{"/bin/sh", "-c", gateScript}
+	pod.InitContainers = append(pod.InitContainers, gate)
+	pod.Volumes = append(pod.Volumes, corev1.Volume{Name: v2beta1.GateVolume, VolumeSource: corev1.VolumeSource{
+		DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: []corev1.DownwardAPIVolumeFile{{
+			Path: "open", FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + releasedAnnotation + "']"},
+		}}},
+	}})
+}
+
+func (j Job) addExecClient(pod *corev1.PodSpec) {
+	delivery := helperContainer(v2beta1.ExecClientContainer, &pod.Containers[0], v2beta1.ExecClientVolume, v2beta1.ExecClientMountPath)
+	delivery.Image, delivery.ImagePullPolicy = j.Options.Image, corev1.PullIfNotPresent
+	delivery.Command = []string{"/mlplane", ExecClientCommand, "install", v2beta1.ExecClientMountPath}
+	pod.InitContainers = append(pod.InitContainers, delivery)
+	mount(pod, v2beta1.ExecClientVolume, v2beta1.ExecClientMountPath, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+	pod.ServiceAccountName = cmp.Or(j.ownServiceAccount(), j.LauncherName())
+	pod.DeprecatedServiceAccount = ""
+}
+
+// ExecClientCommand is the subcommand of the mlplane binary that serves exec launch.
+const ExecClientCommand = "mpi-client"
+
+// helperContainer starts an init container that passes the same quotas and security policies as the
+// main container. Init containers run before it, so they add nothing to what the pod requests.
+func helperContainer(name string, main *corev1.Container, volume, mountPath string) corev1.Container {
+	basic := func(resources corev1.ResourceList) corev1.ResourceList {
+		resources = resources.DeepCopy()
+		maps.DeleteFunc(resources, func(name corev1.ResourceName, _ resource.Quantity) bool {
+			return name != corev1.ResourceCPU && name != corev1.ResourceMemory && name != corev1.ResourceEphemeralStorage
+		})
+		return resources
+	}
+	return corev1.Container{
+		Name:                     name,
+		Resources:                corev1.ResourceRequirements{Requests: basic(main.Resources.Requests), Limits: basic(main.Resources.Limits)},
+		SecurityContext:          main.SecurityContext.DeepCopy(),
+		VolumeMounts:             []corev1.VolumeMount{{Name: volume, MountPath: mountPath}},
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+	}
+}
+
+// LauncherJob builds the Job around the launcher's pod. It has no TTL: a Job that vanished
+// before its result was recorded would be run again.
+func (j Job) LauncherJob() *batchv1.Job {
+	pod := j.LauncherPod()
+	job := &batchv1.Job{ObjectMeta: j.childMeta(j.LauncherName()), Spec: batchv1.JobSpec{
+		PodReplacementPolicy: new(batchv1.Failed),
+		Template: corev1.PodTemplateSpec{
+			ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations, Finalizers: pod.Finalizers},
+			Spec:       pod.Spec,
+		},
+	}}
+	job.Annotations = map[string]string{attemptAnnotation: pod.Annotations[attemptAnnotation]}
+	j.setLimits(job)
+	if policy := j.Spec.RunPolicy.FailurePolicy; policy != nil && !policy.CountDisruptions {
+		job.Spec.PodFailurePolicy = &batchv1.PodFailurePolicy{Rules: []batchv1.PodFailurePolicyRule{{
+			Action:          batchv1.PodFailurePolicyActionIgnore,
+			OnPodConditions: []batchv1.PodFailurePolicyOnPodConditionsPattern{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}},
+		}}}
+	}
+	return job
+}
+
+// setLimits gives the Job what is left of the retries, unless a failure policy spends them. The Job's
+// deadline never comes before the controller's, but holds while this server is down.
+func (j Job) setLimits(job *batchv1.Job) {
+	job.Spec.ActiveDeadlineSeconds = j.deadlineSeconds()
+	job.Spec.BackoffLimit = new(max(j.retriesLeft(), 0))
+	if j.failureAction() != "" {
+		job.Spec.BackoffLimit = new(int32(0))
+	}
+}
+
+func (j Job) retriesLeft() int32 { return j.backoffLimit() - j.Status.Attempt.Retries }
