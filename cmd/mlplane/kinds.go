@@ -5,12 +5,15 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mlplane/mlplane/internal/controller"
+	"github.com/mlplane/mlplane/internal/mpi"
 	"github.com/mlplane/mlplane/internal/store"
+	mpijobregistry "github.com/mlplane/mlplane/pkg/registry/mpijob"
 )
 
 // kindOptions holds the settings that a kind's registry and controller share.
 type kindOptions struct {
 	// MPIJob
+	mpi mpi.Options
 
 	// SageMaker
 
@@ -19,6 +22,7 @@ type kindOptions struct {
 
 func (o *kindOptions) addFlags(flags *pflag.FlagSet) {
 	// MPIJob
+	o.mpi.AddFlags(flags)
 
 	// SageMaker
 
@@ -28,6 +32,9 @@ func (o *kindOptions) addFlags(flags *pflag.FlagSet) {
 // complete checks the flags and loads the files that they name.
 func (o *kindOptions) complete() error {
 	// MPIJob
+	if err := o.mpi.Validate(); err != nil {
+		return err
+	}
 
 	// SageMaker
 
@@ -39,6 +46,11 @@ func (o *kindOptions) complete() error {
 func (o *kindOptions) kinds(env store.Environment) ([]store.Kind, error) {
 	var kinds []store.Kind
 	// MPIJob
+	mpiJobs, err := mpijobregistry.New(env, o.mpi)
+	if err != nil {
+		return nil, err
+	}
+	kinds = append(kinds, mpiJobs)
 
 	// SageMaker
 
