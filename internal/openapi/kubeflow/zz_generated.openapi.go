@@ -60,7 +60,7 @@ func schema_pkg_apis_kubeflow_v1_MPIJob(ref common.ReferenceCallback) common.Ope
 						SchemaProps: spec.SchemaProps{
 							Description: "metadata is the standard object metadata. The name becomes part of host names: it starts with a letter, has no dots, and has at most 54 characters (53 above 10 workers, 52 above 100).",
 							Default:     map[string]interface{}{},
-							Ref:         ref("k8s.io/apimachinery/pkg/apis/meta/v1.ObjectMeta"),
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"),
 						},
 					},
 					"spec": {
@@ -82,7 +82,7 @@ func schema_pkg_apis_kubeflow_v1_MPIJob(ref common.ReferenceCallback) common.Ope
 			},
 		},
 		Dependencies: []string{
-			v2beta1.JobStatus{}.OpenAPIModelName(), v2beta1.MPIJobSpec{}.OpenAPIModelName(), "k8s.io/apimachinery/pkg/apis/meta/v1.ObjectMeta"},
+			v2beta1.JobStatus{}.OpenAPIModelName(), v2beta1.MPIJobSpec{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"},
 	}
 }
 
@@ -111,7 +111,7 @@ func schema_pkg_apis_kubeflow_v1_MPIJobList(ref common.ReferenceCallback) common
 						SchemaProps: spec.SchemaProps{
 							Description: "metadata is the standard list metadata.",
 							Default:     map[string]interface{}{},
-							Ref:         ref("k8s.io/apimachinery/pkg/apis/meta/v1.ListMeta"),
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.ListMeta"),
 						},
 					},
 					"items": {
@@ -132,7 +132,7 @@ func schema_pkg_apis_kubeflow_v1_MPIJobList(ref common.ReferenceCallback) common
 			},
 		},
 		Dependencies: []string{
-			v1.MPIJob{}.OpenAPIModelName(), "k8s.io/apimachinery/pkg/apis/meta/v1.ListMeta"},
+			v1.MPIJob{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.ListMeta"},
 	}
 }
 
@@ -161,7 +161,7 @@ func schema_pkg_apis_kubeflow_v1alpha2_MPIJob(ref common.ReferenceCallback) comm
 						SchemaProps: spec.SchemaProps{
 							Description: "metadata is the standard object metadata. The name becomes part of host names: it starts with a letter, has no dots, and has at most 54 characters (53 above 10 workers, 52 above 100).",
 							Default:     map[string]interface{}{},
-							Ref:         ref("k8s.io/apimachinery/pkg/apis/meta/v1.ObjectMeta"),
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"),
 						},
 					},
 					"spec": {
@@ -183,7 +183,7 @@ func schema_pkg_apis_kubeflow_v1alpha2_MPIJob(ref common.ReferenceCallback) comm
 			},
 		},
 		Dependencies: []string{
-			v2beta1.JobStatus{}.OpenAPIModelName(), v2beta1.MPIJobSpec{}.OpenAPIModelName(), "k8s.io/apimachinery/pkg/apis/meta/v1.ObjectMeta"},
+			v2beta1.JobStatus{}.OpenAPIModelName(), v2beta1.MPIJobSpec{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"},
 	}
 }
 
@@ -212,7 +212,7 @@ func schema_pkg_apis_kubeflow_v1alpha2_MPIJobList(ref common.ReferenceCallback) 
 						SchemaProps: spec.SchemaProps{
 							Description: "metadata is the standard list metadata.",
 							Default:     map[string]interface{}{},
-							Ref:         ref("k8s.io/apimachinery/pkg/apis/meta/v1.ListMeta"),
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.ListMeta"),
 						},
 					},
 					"items": {
@@ -233,7 +233,7 @@ func schema_pkg_apis_kubeflow_v1alpha2_MPIJobList(ref common.ReferenceCallback) 
 			},
 		},
 		Dependencies: []string{
-			v1alpha2.MPIJob{}.OpenAPIModelName(), "k8s.io/apimachinery/pkg/apis/meta/v1.ListMeta"},
+			v1alpha2.MPIJob{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.ListMeta"},
 	}
 }
 
@@ -339,7 +339,7 @@ func schema_pkg_apis_kubeflow_v2beta1_JobStatus(ref common.ReferenceCallback) co
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
 									SchemaProps: spec.SchemaProps{
-										Ref: ref("github.com/mlplane/mlplane/pkg/apis/condition.Condition"),
+										Ref: ref("io.mlplane.condition.Condition"),
 									},
 								},
 							},
@@ -355,19 +355,19 @@ func schema_pkg_apis_kubeflow_v2beta1_JobStatus(ref common.ReferenceCallback) co
 					"startTime": {
 						SchemaProps: spec.SchemaProps{
 							Description: "startTime is when the job was started, or last resumed.",
-							Ref:         ref("k8s.io/apimachinery/pkg/apis/meta/v1.Time"),
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.Time"),
 						},
 					},
 					"completionTime": {
 						SchemaProps: spec.SchemaProps{
 							Description: "completionTime is when the job succeeded or failed.",
-							Ref:         ref("k8s.io/apimachinery/pkg/apis/meta/v1.Time"),
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.Time"),
 						},
 					},
 					"lastReconcileTime": {
 						SchemaProps: spec.SchemaProps{
 							Description: "lastReconcileTime is never set by this server, which writes nothing while nothing changes.",
-							Ref:         ref("k8s.io/apimachinery/pkg/apis/meta/v1.Time"),
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.Time"),
 						},
 					},
 					"lastLauncherExit": {
@@ -385,7 +385,7 @@ func schema_pkg_apis_kubeflow_v2beta1_JobStatus(ref common.ReferenceCallback) co
 					"launcherBlockedSince": {
 						SchemaProps: spec.SchemaProps{
 							Description: "launcherBlockedSince is set while the workers are ready and the launcher cannot be started. If that lasts for the server's time limit, the job fails and frees its workers.",
-							Ref:         ref("k8s.io/apimachinery/pkg/apis/meta/v1.Time"),
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.Time"),
 						},
 					},
 					"attempt": {
@@ -399,7 +399,7 @@ func schema_pkg_apis_kubeflow_v2beta1_JobStatus(ref common.ReferenceCallback) co
 			},
 		},
 		Dependencies: []string{
-			"github.com/mlplane/mlplane/pkg/apis/condition.Condition", v2beta1.Attempt{}.OpenAPIModelName(), v2beta1.PodExit{}.OpenAPIModelName(), v2beta1.ReplicaStatuses{}.OpenAPIModelName(), "k8s.io/apimachinery/pkg/apis/meta/v1.Time"},
+			"io.mlplane.condition.Condition", v2beta1.Attempt{}.OpenAPIModelName(), v2beta1.PodExit{}.OpenAPIModelName(), v2beta1.ReplicaStatuses{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.Time"},
 	}
 }
 
@@ -428,7 +428,7 @@ func schema_pkg_apis_kubeflow_v2beta1_MPIJob(ref common.ReferenceCallback) commo
 						SchemaProps: spec.SchemaProps{
 							Description: "metadata is the standard object metadata. The name becomes part of host names: it starts with a letter, has no dots, and has at most 54 characters (53 above 10 workers, 52 above 100).",
 							Default:     map[string]interface{}{},
-							Ref:         ref("k8s.io/apimachinery/pkg/apis/meta/v1.ObjectMeta"),
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"),
 						},
 					},
 					"spec": {
@@ -450,7 +450,7 @@ func schema_pkg_apis_kubeflow_v2beta1_MPIJob(ref common.ReferenceCallback) commo
 			},
 		},
 		Dependencies: []string{
-			v2beta1.JobStatus{}.OpenAPIModelName(), v2beta1.MPIJobSpec{}.OpenAPIModelName(), "k8s.io/apimachinery/pkg/apis/meta/v1.ObjectMeta"},
+			v2beta1.JobStatus{}.OpenAPIModelName(), v2beta1.MPIJobSpec{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"},
 	}
 }
 
@@ -479,7 +479,7 @@ func schema_pkg_apis_kubeflow_v2beta1_MPIJobList(ref common.ReferenceCallback) c
 						SchemaProps: spec.SchemaProps{
 							Description: "metadata is the standard list metadata.",
 							Default:     map[string]interface{}{},
-							Ref:         ref("k8s.io/apimachinery/pkg/apis/meta/v1.ListMeta"),
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.ListMeta"),
 						},
 					},
 					"items": {
@@ -500,7 +500,7 @@ func schema_pkg_apis_kubeflow_v2beta1_MPIJobList(ref common.ReferenceCallback) c
 			},
 		},
 		Dependencies: []string{
-			v2beta1.MPIJob{}.OpenAPIModelName(), "k8s.io/apimachinery/pkg/apis/meta/v1.ListMeta"},
+			v2beta1.MPIJob{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.ListMeta"},
 	}
 }
 
@@ -699,7 +699,7 @@ func schema_pkg_apis_kubeflow_v2beta1_ReplicaSpec(ref common.ReferenceCallback) 
 						SchemaProps: spec.SchemaProps{
 							Description: "template describes each pod. Its first container gets the MPI environment and mounts. A worker with no command runs sshd under SSH launch, and sleeps under exec launch.",
 							Default:     map[string]interface{}{},
-							Ref:         ref("k8s.io/api/core/v1.PodTemplateSpec"),
+							Ref:         ref("io.k8s.api.core.v1.PodTemplateSpec"),
 						},
 					},
 					"restartPolicy": {
@@ -715,7 +715,7 @@ func schema_pkg_apis_kubeflow_v2beta1_ReplicaSpec(ref common.ReferenceCallback) 
 			},
 		},
 		Dependencies: []string{
-			"k8s.io/api/core/v1.PodTemplateSpec"},
+			"io.k8s.api.core.v1.PodTemplateSpec"},
 	}
 }
 
@@ -785,14 +785,14 @@ func schema_pkg_apis_kubeflow_v2beta1_ReplicaStatus(ref common.ReferenceCallback
 					"labelSelector": {
 						SchemaProps: spec.SchemaProps{
 							Description: "labelSelector is never set by this server.\n\nDeprecated: use selector.",
-							Ref:         ref("k8s.io/apimachinery/pkg/apis/meta/v1.LabelSelector"),
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector"),
 						},
 					},
 				},
 			},
 		},
 		Dependencies: []string{
-			"k8s.io/apimachinery/pkg/apis/meta/v1.LabelSelector"},
+			"io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector"},
 	}
 }
 
@@ -929,7 +929,7 @@ func schema_pkg_apis_kubeflow_v2beta1_SchedulingPolicy(ref common.ReferenceCallb
 								Allows: true,
 								Schema: &spec.Schema{
 									SchemaProps: spec.SchemaProps{
-										Ref: ref("k8s.io/apimachinery/pkg/api/resource.Quantity"),
+										Ref: ref("io.k8s.apimachinery.pkg.api.resource.Quantity"),
 									},
 								},
 							},
@@ -953,6 +953,6 @@ func schema_pkg_apis_kubeflow_v2beta1_SchedulingPolicy(ref common.ReferenceCallb
 			},
 		},
 		Dependencies: []string{
-			"k8s.io/apimachinery/pkg/api/resource.Quantity"},
+			"io.k8s.apimachinery.pkg.api.resource.Quantity"},
 	}
 }
