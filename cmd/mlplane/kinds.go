@@ -6,7 +6,9 @@ import (
 
 	"github.com/mlplane/mlplane/internal/controller"
 	"github.com/mlplane/mlplane/internal/mpi"
+	"github.com/mlplane/mlplane/internal/mpi/execclient"
 	"github.com/mlplane/mlplane/internal/store"
+	mpijobcontroller "github.com/mlplane/mlplane/pkg/controllers/mpijob"
 	mpijobregistry "github.com/mlplane/mlplane/pkg/registry/mpijob"
 )
 
@@ -63,6 +65,7 @@ func (o *kindOptions) kinds(env store.Environment) ([]store.Kind, error) {
 func (o *kindOptions) controllers() map[string]controller.Setup {
 	return map[string]controller.Setup{
 		// MPIJob
+		"mpijob": mpijobcontroller.Setup(o.mpi),
 
 		// SageMaker
 
@@ -74,6 +77,7 @@ func (o *kindOptions) controllers() map[string]controller.Setup {
 func helperCommands() []*cobra.Command {
 	return []*cobra.Command{
 		// MPIJob
+		execclient.Command(),
 
 		// KfDef
 	}

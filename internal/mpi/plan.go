@@ -16,7 +16,7 @@ import (
 
 // Plan is the writes that bring the children in line with a job's spec and stored status.
 type Plan struct {
-	// Parts and Delete are carried out whatever else fails.
+	// Parts are in order: each needs those before it. Delete is carried out whatever fails.
 	Parts  []Part
 	Delete []client.Object
 	// Each of the rest needs all before it. So no worker takes a GPU for a launcher that is refused.

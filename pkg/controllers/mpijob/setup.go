@@ -1,0 +1,99 @@
+// Package mpijob runs MPIJobs in the host cluster.
+package mpijob
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	hostcache "sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	runtimecontroller "sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/mlplane/mlplane/internal/controller"
+	"github.com/mlplane/mlplane/internal/mpi"
+	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
+)
+
+// podsByJob is the cache's index of pods by the name of their job.
+const podsByJob = "job"
+
+// Setup returns the controller.
+func Setup(options mpi.Options) controller.Setup {
+	return func(env controller.Environment) error {
+		r := &reconciler{
+			options: options, now: time.Now, recorder: env.Recorder("mpi-job-controller"), warnings: cache.NewExpiring(),
+			jobs: env.Manager.GetClient(), freshJobs: env.Manager.GetAPIReader(),
+		}
+		build := builder.ControllerManagedBy(env.Manager).Named("mpijob").
+			For(&v2beta1.MPIJob{}, builder.OnlyMetadata).
+			WithOptions(runtimecontroller.Options{
+				MaxConcurrentReconciles: 16,
+				ReconciliationTimeout:   time.Minute,
+				// Nothing tells us when a quota frees up or a name is released, so retries stay frequent.
+				RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, 30*time.Second),
+			})
+		if env.Host != nil {
+			if err := r.watchHost(env, build); err != nil {
+				return fmt.Errorf("watching the children of MPIJobs: %w", err)
+			}
+		}
+		if err := env.Manager.Add(manager.RunnableFunc(publishWhileLeading)); err != nil {
+			return err
+		}
+		return build.Complete(r)
+	}
+}
+
+func (r *reconciler) watchHost(env controller.Environment, build *builder.Builder) error {
+	host, err := cluster.New(env.Host, func(o *cluster.Options) {
+		o.Scheme = env.Manager.GetScheme()
+		o.Cache = hostcache.Options{DefaultLabelSelector: mpi.ChildLabels.AsSelector(), DefaultTransform: strip}
+	})
+	if err != nil {
+		return err
+	}
+	r.host, r.freshHost = host.GetClient(), host.GetAPIReader()
+	if err := host.GetFieldIndexer().IndexField(context.Background(), &corev1.Pod{}, podsByJob, func(pod client.Object) []string {
+		return []string{pod.GetLabels()[v2beta1.JobNameLabel]}
+	}); err != nil {
+		return err
+	}
+	// By label, since the launcher's pods are owned by its Job.
+	toJob := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, child client.Object) []reconcile.Request {
+		name := child.GetLabels()[v2beta1.JobNameLabel]
+		if name == "" {
+			return nil
+		}
+		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: child.GetNamespace(), Name: name}}}
+	})
+	for _, kind := range []client.Object{
+		&corev1.Pod{}, &batchv1.Job{}, &corev1.Service{}, &corev1.ConfigMap{}, &corev1.Secret{},
+		&corev1.ServiceAccount{}, &rbacv1.Role{}, &rbacv1.RoleBinding{},
+	} {
+		build.WatchesRawSource(source.Kind(host.GetCache(), kind, toJob))
+	}
+	return env.Manager.Add(host)
+}
+
+// strip drops the bulk of a child, which no decision reads. Children are only ever patched, so nothing stripped is written back.
+func strip(object any) (any, error) {
+	switch child := object.(type) {
+	case *corev1.Pod:
+		child.Spec = corev1.PodSpec{NodeName: child.Spec.NodeName}
+	case *batchv1.Job:
+		child.Spec.Template = corev1.PodTemplateSpec{}
+	}
+	return hostcache.TransformStripManagedFields()(object)
+}
