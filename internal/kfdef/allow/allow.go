@@ -1,0 +1,127 @@
+// Package allow decides which addresses and directories KfDef sources may use.
+package allow
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/mlplane/mlplane/pkg/apis/kfdef/source"
+)
+
+// List is what the administrator allows beyond public hosts. The zero value allows only those.
+type List struct {
+	// hosts are names, and names or addresses with a port.
+	hosts    []string
+	networks []netip.Prefix
+	dirs     []string
+}
+
+// Refusal is the error for a source that the list does not allow.
+type Refusal struct {
+	// Entry is what the list would need, and Why the reason that it is not allowed by default.
+	Entry, Why string
+}
+
+func (r *Refusal) Error() string {
+	return fmt.Sprintf("%s is not allowed, as it %s; an administrator can add it to --source-allow", r.Entry, r.Why)
+}
+
+// Parse reads host names, addresses, either with a port, CIDR ranges and absolute directories.
+func Parse(entries []string) (List, error) {
+	var list List
+	for _, entry := range entries {
+		entry = strings.TrimSpace(entry)
+		host, port, portErr := net.SplitHostPort(entry)
+		if filepath.IsAbs(entry) {
+			list.dirs = append(list.dirs, filepath.Clean(entry))
+		} else if network, err := netip.ParsePrefix(entry); err == nil {
+			list.networks = append(list.networks, network)
+		} else if address, err := netip.ParseAddr(entry); err == nil {
+			list.networks = append(list.networks, netip.PrefixFrom(address.Unmap(), address.Unmap().BitLen()))
+		} else if portErr == nil && port != "" && strings.Trim(port, "0123456789") == "" {
+			list.hosts = append(list.hosts, net.JoinHostPort(canonical(host), port))
+		} else if len(validation.IsDNS1123Subdomain(canonical(entry))) == 0 {
+			list.hosts = append(list.hosts, canonical(entry))
+		} else {
+			return List{}, fmt.Errorf("%q is not a host, a host and port, a CIDR range or an absolute directory", entry)
+		}
+	}
+	return list, nil
+}
+
+func canonical(host string) string { return strings.TrimSuffix(strings.ToLower(host), ".") }
+
+// Names reports whether the list has the host itself, so that it may resolve to any address.
+func (l List) Names(host, port string) bool {
+	return slices.Contains(l.hosts, canonical(host)) || slices.Contains(l.hosts, net.JoinHostPort(canonical(host), port))
+}
+
+// Address refuses a connection to host, which has resolved to address, unless that is public or listed.
+func (l List) Address(host, port string, address netip.Addr) error {
+	address = address.Unmap().WithZone("")
+	inside := func(network netip.Prefix) bool { return network.Contains(address) }
+	if l.Names(host, port) || l.Names(address.String(), port) || slices.ContainsFunc(l.networks, inside) {
+		return nil
+	}
+	if address.IsGlobalUnicast() && !address.IsPrivate() && !slices.ContainsFunc(notPublic, inside) {
+		return nil
+	}
+	return &Refusal{Entry: host, Why: "is not a public address"}
+}
+
+// notPublic has the ranges that netip counts as global, but that are internal or can wrap an internal IPv4 address.
+var notPublic = []netip.Prefix{
+	netip.MustParsePrefix("0.0.0.0/8"),
+	netip.MustParsePrefix("100.64.0.0/10"),    // carrier-grade NAT, pod networks, Alibaba Cloud's metadata
+	netip.MustParsePrefix("168.63.129.16/32"), // Azure's host agent
+	netip.MustParsePrefix("192.0.0.0/24"),
+	netip.MustParsePrefix("198.18.0.0/15"),
+	netip.MustParsePrefix("240.0.0.0/4"),
+	netip.MustParsePrefix("::/96"),        // IPv4-compatible
+	netip.MustParsePrefix("64:ff9b::/32"), // NAT64
+	netip.MustParsePrefix("2001::/32"),    // Teredo
+	netip.MustParsePrefix("2002::/16"),    // 6to4
+	netip.MustParsePrefix("fec0::/10"),
+}
+
+// Path splits a local path into a listed directory and the rest. Opening the rest through
+// an os.Root of that directory keeps links from leading out of it.
+func (l List) Path(path string) (dir, rest string, err error) {
+	for _, dir := range l.dirs {
+		if rest, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(rest) {
+			return dir, rest, nil
+		}
+	}
+	return "", "", &Refusal{Entry: path, Why: "is a path on the server"}
+}
+
+// Foresee returns the refusal that a fetch is sure to meet. It resolves no names.
+func (l List) Foresee(uri source.URI) error {
+	if uri.Kind == source.Local {
+		_, _, err := l.Path(uri.URL.Path)
+		return err
+	}
+	host := uri.URL.Hostname()
+	address, err := netip.ParseAddr(host)
+	if canonical(host) == "localhost" {
+		address, err = netip.AddrFrom4([4]byte{127, 0, 0, 1}), nil
+	}
+	if err == nil {
+		return l.Address(host, Port(uri.URL.Scheme, uri.URL.Port()), address)
+	}
+	return nil
+}
+
+// Port returns the given port, or else the scheme's.
+func Port(scheme, port string) string {
+	if port != "" {
+		return port
+	}
+	return map[string]string{"http": "80", "https": "443", "ssh": "22"}[scheme]
+}

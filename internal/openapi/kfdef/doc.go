@@ -1,0 +1,2 @@
+// Package kfdef holds the generated OpenAPI models of KfDef.
+package kfdef

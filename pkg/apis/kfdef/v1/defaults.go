@@ -1,0 +1,19 @@
+package v1
+
+import (
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
+)
+
+// SetDefaults_Plugin gives equal contents equal bytes, so that key order and spacing never count as an edit.
+func SetDefaults_Plugin(plugin *Plugin) {
+	for _, part := range []*runtime.RawExtension{plugin.Metadata, plugin.Spec} {
+		var content map[string]any
+		if part == nil || json.Unmarshal(part.Raw, &content) != nil {
+			continue
+		}
+		if sorted, err := json.Marshal(content); err == nil {
+			part.Raw = sorted
+		}
+	}
+}

@@ -1,0 +1,153 @@
+package v1
+
+import "github.com/mlplane/mlplane/pkg/apis/condition"
+
+// KfDefStatus says what is installed, and what stands in the way.
+type KfDefStatus struct {
+	// observedGeneration is the metadata.generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// conditions are Ready, Applied (every object is in the cluster), Available (and healthy), Degraded (something failed),
+	// Reconciling or Stalled while not ready, and PluginsProvisioned if there are plugins.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +patchStrategy=merge
+	// +patchMergeKey=type
+	Conditions []condition.Condition `json:"conditions,omitempty" patchStrategy:"merge" patchMergeKey:"type"`
+	// applications gives the state of each application, in the order of the spec.
+	// +optional
+	// +listType=atomic
+	Applications []ApplicationStatus `json:"applications,omitempty"`
+	// reposCache gives the revision in use of each repo and remote base. Only the server can change it.
+	// +optional
+	// +listType=atomic
+	ReposCache []RepoCache `json:"reposCache,omitempty"`
+	// lastHandledRefetch is the value of the annotation mlplane.io/refetch that was last acted on.
+	// +optional
+	LastHandledRefetch string `json:"lastHandledRefetch,omitempty"`
+	// unservedObjects lists the rendered objects whose API version the cluster no longer serves. While there are any, nothing is applied.
+	// +optional
+	// +listType=atomic
+	UnservedObjects []UnservedObject `json:"unservedObjects,omitempty"`
+	// actingIdentity is whose rights the KfDef uses. It is recorded when the spec changes, and cannot be written.
+	// Without it the KfDef waits.
+	// +optional
+	ActingIdentity *Identity `json:"actingIdentity,omitempty"`
+	// inventory lists the objects that the KfDef manages, and drives pruning and deletion. Only the server can change it.
+	// +optional
+	// +listType=atomic
+	Inventory []InventoryEntry `json:"inventory,omitempty"`
+}
+
+// ApplicationState is how far an application has come.
+// +enum
+type ApplicationState string
+
+const (
+	// ApplicationPending has objects that wait for a CRD, a webhook or another application's fault.
+	ApplicationPending ApplicationState = "Pending"
+	// ApplicationProgressing is applied, and not yet healthy.
+	ApplicationProgressing ApplicationState = "Progressing"
+	// ApplicationReady is applied and healthy.
+	ApplicationReady ApplicationState = "Ready"
+	// ApplicationFailed could not be fetched, rendered or applied, or has an object that failed.
+	ApplicationFailed ApplicationState = "Failed"
+)
+
+// ApplicationStatus is the state of one application.
+type ApplicationStatus struct {
+	// name is the application's name in the spec.
+	// +required
+	Name string `json:"name"`
+	// state is Pending, Progressing, Ready or Failed.
+	// +required
+	State ApplicationState `json:"state"`
+	// objects is how many objects the application renders.
+	// +optional
+	Objects int32 `json:"objects,omitempty"`
+	// reason is why the application is not ready, as one CamelCase word.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+	// message is why the application is not ready, in words.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// warnings name what had no effect, such as a parameter that matches no key; at most 20.
+	// +optional
+	// +listType=atomic
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// RepoCache is the revision of a source that is in use.
+type RepoCache struct {
+	// name is the repo's name in the spec, or the address of a remote base.
+	// +optional
+	Name string `json:"name,omitempty"`
+	// localPath is an opaque name for the cached copy. It is not a path that can be opened.
+	// +required
+	LocalPath string `json:"localPath"`
+	// digest is the SHA-256 of what was fetched, as "sha256:HEX".
+	// +optional
+	Digest string `json:"digest,omitempty"`
+	// revision is the git commit, if the source names one, and else the digest.
+	// +optional
+	Revision string `json:"revision,omitempty"`
+	// observedGeneration is the metadata.generation for which the source was fetched.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+}
+
+// ObjectReference names an object in the cluster.
+type ObjectReference struct {
+	// apiVersion is the object's group and version.
+	// +required
+	APIVersion string `json:"apiVersion"`
+	// kind is the object's kind.
+	// +required
+	Kind string `json:"kind"`
+	// namespace is the object's namespace, if its kind has namespaces.
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+	// name is the object's name.
+	// +required
+	Name string `json:"name"`
+}
+
+// UnservedObject is a rendered object whose API version the cluster no longer serves.
+type UnservedObject struct {
+	ObjectReference `json:",inline"`
+	// replacement is the apiVersion in which the cluster serves the kind. It is empty if there is none.
+	// +optional
+	Replacement string `json:"replacement,omitempty"`
+}
+
+// InventoryEntry is an object that a KfDef manages.
+type InventoryEntry struct {
+	ObjectReference `json:",inline"`
+	// uid tells the object from a later one of the same name. It is empty while the object is being created.
+	// +optional
+	UID string `json:"uid,omitempty"`
+	// application is the name of the application that renders the object.
+	// +optional
+	Application string `json:"application,omitempty"`
+	// preexisting is true if the object was there before the KfDef, which therefore never deletes it.
+	// +optional
+	Preexisting bool `json:"preexisting,omitempty"`
+}
+
+// Identity is a user as the cluster authenticated it.
+type Identity struct {
+	// username is the user's name, or system:serviceaccount:NAMESPACE:NAME.
+	// +required
+	Username string `json:"username"`
+	// uid is the authenticator's identifier for the user, if it gave one.
+	// +optional
+	UID string `json:"uid,omitempty"`
+	// groups are those that the user was in at the time. They do not expire.
+	// +optional
+	// +listType=atomic
+	Groups []string `json:"groups,omitempty"`
+	// extra is what else the authenticator said, such as the scopes of a token.
+	// +optional
+	Extra map[string][]string `json:"extra,omitempty"`
+}

@@ -1,0 +1,121 @@
+// Package kfdef describes how KfDefs are stored.
+package kfdef
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"k8s.io/apiserver/pkg/warning"
+
+	"github.com/mlplane/mlplane/internal/kfdef"
+	openapi "github.com/mlplane/mlplane/internal/openapi/kfdef"
+	"github.com/mlplane/mlplane/internal/readiness"
+	"github.com/mlplane/mlplane/internal/store"
+	"github.com/mlplane/mlplane/pkg/apis/check"
+	"github.com/mlplane/mlplane/pkg/apis/condition"
+	"github.com/mlplane/mlplane/pkg/apis/kfdef/source"
+	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
+	"github.com/mlplane/mlplane/pkg/apis/kfdef/validation"
+)
+
+// New returns the kind KfDef.
+func New(env store.Environment, options *kfdef.Options) store.Kind {
+	return &store.Definition[kfdefv1.KfDef, kfdefv1.KfDefSpec, kfdefv1.KfDefStatus]{
+		Names: store.Names{
+			Group: kfdefv1.GroupName, Kind: "KfDef", Plural: "kfdefs",
+			Versions: []string{kfdefv1.SchemeGroupVersion.Version}, Categories: []string{"ml"},
+		},
+		AddToScheme:   kfdefv1.AddToScheme,
+		OpenAPI:       openapi.GetOpenAPIDefinitions,
+		Conditions:    func(status *kfdefv1.KfDefStatus) *[]condition.Condition { return &status.Conditions },
+		Prepare:       recordIdentity,
+		PrepareStatus: protectStatus,
+		Validate:      validation.ValidateKfDef,
+		Admit:         admission{authorizer: env.Authorizer, options: options}.admit,
+		Columns:       columns,
+	}
+}
+
+// protectStatus keeps users from forging what decides whose rights are used, what is deleted, and which cached source is read.
+func protectStatus(ctx context.Context, obj, old *kfdefv1.KfDef) {
+	asked := obj.Status
+	obj.Status.ActingIdentity = old.Status.ActingIdentity
+	if !store.IsOwnRequest(ctx) {
+		obj.Status.Inventory, obj.Status.ReposCache = old.Status.Inventory, old.Status.ReposCache
+	}
+	if !equality.Semantic.DeepEqual(&asked, &obj.Status) {
+		warning.AddWarning(ctx, "", "status.actingIdentity, status.inventory and status.reposCache belong to the server, and were left as they are")
+	}
+}
+
+type admission struct {
+	authorizer authorizer.UnconditionalAuthorizer
+	options    *kfdef.Options
+}
+
+func (a admission) admit(ctx context.Context, obj, old *kfdefv1.KfDef) check.Findings {
+	if !choosesIdentity(ctx, obj, old) {
+		return check.Findings{}
+	}
+	found := a.admitIdentity(ctx, obj, old)
+	spec := field.NewPath("spec")
+	for i, repo := range obj.Spec.Repos {
+		if uri, err := source.Parse(repo.URI); err == nil {
+			if err := a.options.Sources.Foresee(uri); err != nil {
+				found.Warn(spec.Child("repos").Index(i).Child("uri"), "%v", err)
+			}
+		}
+	}
+	for i, secret := range obj.Spec.Secrets {
+		if from := secret.SecretSource; from != nil && from.EnvSource != nil && !slices.Contains(a.options.AllowedEnv, from.EnvSource.Name) {
+			found.Warn(spec.Child("secrets").Index(i).Child("secretSource", "envSource", "name"),
+				"%s cannot be read until an administrator adds it to --kfdef-allow-env", from.EnvSource.Name)
+		}
+	}
+	return found
+}
+
+var columns = []store.Column[kfdefv1.KfDef]{
+	{Name: "Ready", Description: "Whether every application is applied and healthy.", Cell: func(k *kfdefv1.KfDef) string {
+		status, _ := readiness.Summary(k.Status.Conditions)
+		return status
+	}},
+	{Name: "Reason", Description: "The reason of the Ready condition.", Cell: func(k *kfdefv1.KfDef) string {
+		if ready := condition.Find(k.Status.Conditions, condition.Ready); ready != nil {
+			return ready.Reason
+		}
+		return ""
+	}},
+	{Name: "Applications", Description: "How many applications are ready, out of all.", Cell: readyApplications},
+	{Name: "Objects", Description: "How many objects the KfDef manages.", Cell: func(k *kfdefv1.KfDef) string {
+		return strconv.Itoa(len(k.Status.Inventory))
+	}},
+	{Name: "Acts As", Description: "Whose rights the KfDef uses.", Wide: true, Cell: func(k *kfdefv1.KfDef) string {
+		if k.Status.ActingIdentity == nil {
+			return "<none>"
+		}
+		return k.Status.ActingIdentity.Username
+	}},
+	{Name: "Message", Description: "The message of the Ready condition.", Wide: true, Cell: func(k *kfdefv1.KfDef) string {
+		_, message := readiness.Summary(k.Status.Conditions)
+		return message
+	}},
+}
+
+func readyApplications(k *kfdefv1.KfDef) string {
+	names, ready := map[string]bool{}, 0
+	for _, application := range k.Spec.Applications {
+		names[application.Name] = true
+	}
+	for _, application := range k.Status.Applications {
+		if names[application.Name] && application.State == kfdefv1.ApplicationReady {
+			ready++
+		}
+	}
+	return fmt.Sprintf("%d/%d", ready, len(names))
+}
