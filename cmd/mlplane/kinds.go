@@ -5,10 +5,12 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mlplane/mlplane/internal/controller"
+	"github.com/mlplane/mlplane/internal/kfdef"
 	"github.com/mlplane/mlplane/internal/mpi"
 	"github.com/mlplane/mlplane/internal/mpi/execclient"
 	"github.com/mlplane/mlplane/internal/store"
 	mpijobcontroller "github.com/mlplane/mlplane/pkg/controllers/mpijob"
+	kfdefregistry "github.com/mlplane/mlplane/pkg/registry/kfdef"
 	mpijobregistry "github.com/mlplane/mlplane/pkg/registry/mpijob"
 )
 
@@ -20,6 +22,7 @@ type kindOptions struct {
 	// SageMaker
 
 	// KfDef
+	kfdef kfdef.Options
 }
 
 func (o *kindOptions) addFlags(flags *pflag.FlagSet) {
@@ -29,6 +32,7 @@ func (o *kindOptions) addFlags(flags *pflag.FlagSet) {
 	// SageMaker
 
 	// KfDef
+	o.kfdef.AddFlags(flags)
 }
 
 // complete checks the flags and loads the files that they name.
@@ -41,6 +45,9 @@ func (o *kindOptions) complete() error {
 	// SageMaker
 
 	// KfDef
+	if err := o.kfdef.Complete(); err != nil {
+		return err
+	}
 
 	return nil
 }
@@ -57,6 +64,7 @@ func (o *kindOptions) kinds(env store.Environment) ([]store.Kind, error) {
 	// SageMaker
 
 	// KfDef
+	kinds = append(kinds, kfdefregistry.New(env, &o.kfdef))
 
 	return kinds, nil
 }

@@ -365,7 +365,7 @@ func schema_pkg_apis_kfdef_v1_KfDef(ref common.ReferenceCallback) common.OpenAPI
 						SchemaProps: spec.SchemaProps{
 							Description: "metadata is the standard object metadata. Changing the annotation mlplane.io/refetch fetches the repos again.",
 							Default:     map[string]interface{}{},
-							Ref:         ref("k8s.io/apimachinery/pkg/apis/meta/v1.ObjectMeta"),
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"),
 						},
 					},
 					"spec": {
@@ -386,7 +386,7 @@ func schema_pkg_apis_kfdef_v1_KfDef(ref common.ReferenceCallback) common.OpenAPI
 			},
 		},
 		Dependencies: []string{
-			v1.KfDefSpec{}.OpenAPIModelName(), v1.KfDefStatus{}.OpenAPIModelName(), "k8s.io/apimachinery/pkg/apis/meta/v1.ObjectMeta"},
+			v1.KfDefSpec{}.OpenAPIModelName(), v1.KfDefStatus{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"},
 	}
 }
 
@@ -415,7 +415,7 @@ func schema_pkg_apis_kfdef_v1_KfDefList(ref common.ReferenceCallback) common.Ope
 						SchemaProps: spec.SchemaProps{
 							Description: "metadata is the standard list metadata.",
 							Default:     map[string]interface{}{},
-							Ref:         ref("k8s.io/apimachinery/pkg/apis/meta/v1.ListMeta"),
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.ListMeta"),
 						},
 					},
 					"items": {
@@ -436,7 +436,7 @@ func schema_pkg_apis_kfdef_v1_KfDefList(ref common.ReferenceCallback) common.Ope
 			},
 		},
 		Dependencies: []string{
-			v1.KfDef{}.OpenAPIModelName(), "k8s.io/apimachinery/pkg/apis/meta/v1.ListMeta"},
+			v1.KfDef{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.ListMeta"},
 	}
 }
 
@@ -543,7 +543,7 @@ func schema_pkg_apis_kfdef_v1_KfDefSpec(ref common.ReferenceCallback) common.Ope
 					"interval": {
 						SchemaProps: spec.SchemaProps{
 							Description: "interval is how often the repos are checked for a new revision, as in \"10m\"; at least 1s. By default they are fetched only when the spec or the annotation mlplane.io/refetch changes. Drift is repaired at once either way.",
-							Ref:         ref("k8s.io/apimachinery/pkg/apis/meta/v1.Duration"),
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.Duration"),
 						},
 					},
 					"recreate": {
@@ -566,7 +566,7 @@ func schema_pkg_apis_kfdef_v1_KfDefSpec(ref common.ReferenceCallback) common.Ope
 			},
 		},
 		Dependencies: []string{
-			v1.Application{}.OpenAPIModelName(), v1.Plugin{}.OpenAPIModelName(), v1.Repo{}.OpenAPIModelName(), v1.Secret{}.OpenAPIModelName(), "k8s.io/apimachinery/pkg/apis/meta/v1.Duration"},
+			v1.Application{}.OpenAPIModelName(), v1.Plugin{}.OpenAPIModelName(), v1.Repo{}.OpenAPIModelName(), v1.Secret{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.Duration"},
 	}
 }
 
@@ -601,7 +601,7 @@ func schema_pkg_apis_kfdef_v1_KfDefStatus(ref common.ReferenceCallback) common.O
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
 									SchemaProps: spec.SchemaProps{
-										Ref: ref("github.com/mlplane/mlplane/pkg/apis/condition.Condition"),
+										Ref: ref("io.mlplane.condition.Condition"),
 									},
 								},
 							},
@@ -696,7 +696,7 @@ func schema_pkg_apis_kfdef_v1_KfDefStatus(ref common.ReferenceCallback) common.O
 			},
 		},
 		Dependencies: []string{
-			"github.com/mlplane/mlplane/pkg/apis/condition.Condition", v1.ApplicationStatus{}.OpenAPIModelName(), v1.Identity{}.OpenAPIModelName(), v1.InventoryEntry{}.OpenAPIModelName(), v1.RepoCache{}.OpenAPIModelName(), v1.UnservedObject{}.OpenAPIModelName()},
+			"io.mlplane.condition.Condition", v1.ApplicationStatus{}.OpenAPIModelName(), v1.Identity{}.OpenAPIModelName(), v1.InventoryEntry{}.OpenAPIModelName(), v1.RepoCache{}.OpenAPIModelName(), v1.UnservedObject{}.OpenAPIModelName()},
 	}
 }
 
@@ -1011,13 +1011,13 @@ func schema_pkg_apis_kfdef_v1_Plugin(ref common.ReferenceCallback) common.OpenAP
 					"metadata": {
 						SchemaProps: spec.SchemaProps{
 							Description: "metadata is any object, kept as written.",
-							Ref:         ref("k8s.io/apimachinery/pkg/runtime.RawExtension"),
+							Ref:         ref("io.k8s.apimachinery.pkg.runtime.RawExtension"),
 						},
 					},
 					"spec": {
 						SchemaProps: spec.SchemaProps{
 							Description: "spec is any object, kept as written.",
-							Ref:         ref("k8s.io/apimachinery/pkg/runtime.RawExtension"),
+							Ref:         ref("io.k8s.apimachinery.pkg.runtime.RawExtension"),
 						},
 					},
 				},
@@ -1025,7 +1025,7 @@ func schema_pkg_apis_kfdef_v1_Plugin(ref common.ReferenceCallback) common.OpenAP
 			},
 		},
 		Dependencies: []string{
-			"k8s.io/apimachinery/pkg/runtime.RawExtension"},
+			"io.k8s.apimachinery.pkg.runtime.RawExtension"},
 	}
 }
 

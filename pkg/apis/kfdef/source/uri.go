@@ -161,7 +161,7 @@ func (u *URI) checkContent() error {
 }
 
 var (
-	userInfo   = regexp.MustCompile(`(^|://)[^?]*@`)
+	userInfo   = regexp.MustCompile(`^(://)?[^?]*@`)
 	queryValue = regexp.MustCompile(`([?&])([^=&]*)=[^&]*`)
 )
 

@@ -59,7 +59,8 @@ func (v *validator) patch(path *field.Path, patch kfdefv1.Patch) {
 		}
 	)
 	refuse := func(fault string) { v.Refuse(field.Invalid(path.Child("patch"), field.OmitValueType{}, fault)) }
-	text, err := yaml.ToJSON([]byte(patch.Patch))
+	// Without the marker, YAML that starts with a brace would be taken for JSON.
+	text, err := yaml.ToJSON([]byte("---\n" + patch.Patch))
 	switch {
 	case err != nil:
 		refuse(err.Error())
