@@ -2,10 +2,13 @@
 package main
 
 import (
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 	"k8s.io/component-base/cli"
+	"k8s.io/klog/v2"
+	controllerlog "sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 func main() {
@@ -13,7 +16,11 @@ func main() {
 		Use:   "mlplane",
 		Short: "An API server and controllers for MPI jobs, SageMaker and KfDef",
 	}
-	root.AddCommand(serveCommand())
+	controllerlog.SetLogger(klog.Background())
+	root.AddCommand(serveCommand(), checkCommand(), backupCommand(), restoreCommand(), uninstallCommand())
 	root.AddCommand(helperCommands()...)
-	os.Exit(cli.Run(root))
+	if err := cli.RunNoErrOutput(root); err != nil {
+		fmt.Fprintln(os.Stderr, "Error:", err)
+		os.Exit(1)
+	}
 }

@@ -9,8 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 	genericserver "k8s.io/apiserver/pkg/server"
-	"k8s.io/klog/v2"
-	controllerlog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/mlplane/mlplane/internal/controller"
 	"github.com/mlplane/mlplane/pkg/apiserver"
@@ -37,7 +35,6 @@ func serveCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			controllerlog.SetLogger(klog.Background())
 			controllers := func(ctx context.Context, connections controller.Connections) error {
 				return controller.Run(ctx, connections, setups)
 			}

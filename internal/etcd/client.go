@@ -25,6 +25,8 @@ const (
 type Client struct {
 	etcd   *clientv3.Client
 	prefix string
+	// alone is set for an embedded etcd, whose data directory only one process can hold.
+	alone bool
 }
 
 // Connect uses the same endpoints, credentials and key prefix as the objects' storage.
@@ -54,7 +56,7 @@ func Connect(storage storagebackend.Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connecting to etcd at %v: %w", route.ServerList, err)
 	}
-	return &Client{etcd: etcd, prefix: storage.Prefix}, nil
+	return &Client{etcd: etcd, prefix: storage.Prefix, alone: route.EgressLookup != nil}, nil
 }
 
 // key lies outside every API group's prefix, since a group's name has a dot.

@@ -16,7 +16,7 @@ const leaseSeconds = 10
 // The context of work ends with the leadership.
 func (c *Client) Lead(ctx context.Context, work func(context.Context) error) error {
 	for ctx.Err() == nil {
-		term, resign, err := c.campaign(ctx)
+		term, resign, err := c.campaign(ctx, "leader")
 		if err != nil {
 			if ctx.Err() == nil {
 				klog.ErrorS(err, "Leader election failed; trying again")
@@ -24,7 +24,7 @@ func (c *Client) Lead(ctx context.Context, work func(context.Context) error) err
 			}
 			continue
 		}
-		klog.InfoS("This replica now leads")
+		klog.V(1).InfoS("This replica now leads")
 		err = work(term)
 		resign()
 		if err != nil {
@@ -34,7 +34,20 @@ func (c *Client) Lead(ctx context.Context, work func(context.Context) error) err
 	return nil
 }
 
-func (c *Client) campaign(ctx context.Context) (term context.Context, resign func(), err error) {
+// Exclusively runs work once no other replica runs work of the same name.
+func (c *Client) Exclusively(ctx context.Context, name string, work func(context.Context) error) error {
+	term, resign, err := c.campaign(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer resign()
+	return work(term)
+}
+
+func (c *Client) campaign(ctx context.Context, office string) (term context.Context, resign func(), err error) {
+	if c.alone {
+		return ctx, func() {}, nil
+	}
 	grantCtx, cancelGrant := context.WithTimeout(ctx, callTimeout)
 	defer cancelGrant()
 	lease, err := c.etcd.Grant(grantCtx, leaseSeconds)
@@ -52,9 +65,9 @@ func (c *Client) campaign(ctx context.Context) (term context.Context, resign fun
 		end()
 		_ = session.Close() // A lease that cannot be revoked expires.
 	}
-	if err := concurrency.NewElection(session, c.key("leader")).Campaign(term, ""); err != nil {
+	if err := concurrency.NewElection(session, c.key(office)).Campaign(term, ""); err != nil {
 		resign()
-		return nil, nil, fmt.Errorf("waiting to lead: %w", err)
+		return nil, nil, fmt.Errorf("waiting for the %s lock: %w", office, err)
 	}
 	return term, resign, nil
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/version"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
 	"go.etcd.io/etcd/server/v3/storage/backend"
@@ -17,6 +18,7 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/schema"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/test/bufconn"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apiserver/pkg/server/egressselector"
@@ -30,6 +32,7 @@ type Embedded struct {
 	member *embed.Etcd
 	server *grpc.Server
 	pipes  *bufconn.Listener
+	dir    string
 	quota  int64
 }
 
@@ -55,7 +58,8 @@ func StartEmbedded(ctx context.Context, dir string, quota int64) (*Embedded, err
 		member.Close()
 		return nil, ctx.Err()
 	}
-	e := &Embedded{member: member, server: v3rpc.Server(member.Server, nil, nil), pipes: bufconn.Listen(pipeBytes), quota: quota}
+	allowPings := grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: config.GRPCKeepAliveMinTime})
+	e := &Embedded{member: member, server: v3rpc.Server(member.Server, nil, nil, allowPings), pipes: bufconn.Listen(pipeBytes), dir: dir, quota: quota}
 	go func() { _ = e.server.Serve(e.pipes) }() // It ends only with Close.
 	return e, nil
 }
@@ -75,6 +79,7 @@ func createMember(dir string) error {
 	tx := db.BatchTx()
 	tx.LockOutsideApply()
 	tx.UnsafeCreateBucket(schema.Meta)
+	schema.UnsafeSetStorageVersion(tx, &version.V3_7)
 	mvcc.UnsafeSetFinishedCompact(tx, time.Now().UnixMicro())
 	tx.Unlock()
 	if err := db.Close(); err != nil {

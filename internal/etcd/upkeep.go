@@ -4,13 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"syscall"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"k8s.io/klog/v2"
 )
 
-const upkeepInterval = 2 * time.Second
+const (
+	upkeepInterval = time.Second
+	// diskReserve is two segments of the write-ahead log. etcd ends the process when it cannot write that.
+	diskReserve = 128 << 20
+)
 
 // Run keeps the member's file small until ctx ends, and fails if the member stops.
 // Nobody else is there to defragment it, or to lift its alarm.
@@ -32,7 +37,15 @@ func (e *Embedded) Run(ctx context.Context) error {
 
 func (e *Embedded) reclaimSpace(ctx context.Context) error {
 	server := e.member.Server
-	full := e.isFull()
+	var disk syscall.Statfs_t
+	if err := syscall.Statfs(e.dir, &disk); err != nil {
+		return fmt.Errorf("measuring free space: %w", err)
+	}
+	full, diskFull := e.IsFull(), disk.Bavail*uint64(disk.Bsize) < diskReserve
+	if diskFull && !full {
+		klog.InfoS("The disk is nearly full; refusing writes", "dir", e.dir)
+		return e.setAlarm(ctx, etcdserverpb.AlarmRequest_ACTIVATE)
+	}
 	// The API server compacts by writing a key, which a full store refuses.
 	if kv := server.KV(); full && kv.FirstRev() < kv.Rev() {
 		if _, err := server.Compact(ctx, &etcdserverpb.CompactionRequest{Revision: kv.Rev(), Physical: true}); err != nil {
@@ -47,16 +60,21 @@ func (e *Embedded) reclaimSpace(ctx context.Context) error {
 		}
 		klog.InfoS("Defragmented the store", "bytesBefore", size, "bytesAfter", server.Backend().Size())
 	}
-	if !full || server.Backend().Size() > e.quota/10*9 {
+	if !full || diskFull || server.Backend().Size() > e.quota/10*9 {
 		return nil
 	}
-	_, err := server.Alarm(ctx, &etcdserverpb.AlarmRequest{
-		Action: etcdserverpb.AlarmRequest_DEACTIVATE, Alarm: etcdserverpb.AlarmType_NOSPACE, MemberID: uint64(server.MemberID()),
-	})
+	klog.InfoS("The store has room again")
+	return e.setAlarm(ctx, etcdserverpb.AlarmRequest_DEACTIVATE)
+}
+
+func (e *Embedded) setAlarm(ctx context.Context, action etcdserverpb.AlarmRequest_AlarmAction) error {
+	server := e.member.Server
+	_, err := server.Alarm(ctx, &etcdserverpb.AlarmRequest{Action: action, Alarm: etcdserverpb.AlarmType_NOSPACE, MemberID: uint64(server.MemberID())})
 	return err
 }
 
-func (e *Embedded) isFull() bool {
+// IsFull reports whether writes are refused for lack of space.
+func (e *Embedded) IsFull() bool {
 	for _, alarm := range e.member.Server.Alarms() {
 		if alarm.Alarm == etcdserverpb.AlarmType_NOSPACE {
 			return true

@@ -13,6 +13,7 @@ import (
 type Gate struct {
 	mu      sync.RWMutex
 	reason  string
+	frozen  bool
 	changed chan struct{}
 	// working is held while the work of WhileOpen runs.
 	working sync.Mutex
@@ -23,30 +24,39 @@ func New(reason string) *Gate {
 	return &Gate{reason: reason, changed: make(chan struct{})}
 }
 
-// Reason says why the gate is closed. It is empty while the gate is open.
-func (g *Gate) Reason() string {
-	reason, _ := g.state()
-	return reason
+// Refusal says why a read or a write may not pass. It is empty if it may.
+func (g *Gate) Refusal(isRead bool) string {
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	if isRead && g.frozen {
+		return ""
+	}
+	return g.reason
 }
 
 // Open lets requests and work go on.
-func (g *Gate) Open() { g.set("") }
+func (g *Gate) Open() { g.set("", false) }
 
 // Close refuses further requests, and returns once the work of WhileOpen has stopped.
-func (g *Gate) Close(reason string) {
-	g.set(reason)
+func (g *Gate) Close(reason string) { g.shut(reason, false) }
+
+// Freeze is Close for a store that is right but must not change: reads still pass.
+func (g *Gate) Freeze(reason string) { g.shut(reason, true) }
+
+func (g *Gate) shut(reason string, frozen bool) {
+	g.set(reason, frozen)
 	g.working.Lock()
 	defer g.working.Unlock()
 }
 
-func (g *Gate) set(reason string) {
+func (g *Gate) set(reason string, frozen bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if (reason == "") != (g.reason == "") {
 		close(g.changed)
 		g.changed = make(chan struct{})
 	}
-	g.reason = reason
+	g.reason, g.frozen = reason, frozen
 }
 
 func (g *Gate) state() (reason string, changed <-chan struct{}) {

@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
@@ -19,8 +18,6 @@ import (
 
 // DefaultNamespace holds the server's Service, certificate authority and records.
 const DefaultNamespace = "mlplane-system"
-
-const pageSize = 500
 
 // NewClient returns an uncached client that knows the built-in kinds, CRDs and APIServices.
 func NewClient(config *rest.Config) (client.Client, error) {
@@ -43,24 +40,4 @@ func EnsureNamespace(ctx context.Context, c client.Client, name string) error {
 		return fmt.Errorf("preparing namespace %s on the host cluster: %w", name, err)
 	}
 	return nil
-}
-
-// EachMetadata visits every object of a kind, a page at a time.
-func EachMetadata(ctx context.Context, c client.Reader, kind schema.GroupVersionKind, visit func(*metav1.PartialObjectMetadata) error) error {
-	for next := ""; ; {
-		page := &metav1.PartialObjectMetadataList{}
-		page.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-		if err := c.List(ctx, page, client.Limit(pageSize), client.Continue(next)); err != nil {
-			return fmt.Errorf("listing %s objects: %w", kind.Kind, err)
-		}
-		for i := range page.Items {
-			page.Items[i].SetGroupVersionKind(kind)
-			if err := visit(&page.Items[i]); err != nil {
-				return err
-			}
-		}
-		if next = page.Continue; next == "" {
-			return nil
-		}
-	}
 }

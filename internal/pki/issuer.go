@@ -122,6 +122,13 @@ func (i *Issuer) ClientCertificate(user string, groups ...string) (certPEM, keyP
 	return client.certPEM(), client.keyPEM(), nil
 }
 
+// Expiry is when the serving certificate ends, unless it is renewed.
+func (i *Issuer) Expiry() time.Time {
+	i.mu.RLock()
+	defer i.mu.RUnlock()
+	return i.serving.cert.NotAfter
+}
+
 // Name identifies the certificates in logs.
 func (i *Issuer) Name() string { return "mlplane" }
 

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -58,7 +59,7 @@ func (r *Registrar) carryOut(ctx context.Context, group Group, verdict Verdict, 
 // claim points a version's APIService at this server, whoever has it now.
 func (r *Registrar) claim(ctx context.Context, group Group, version, storeID string) error {
 	current := group.Services[version]
-	service := &apiregistrationv1.APIService{ObjectMeta: metav1.ObjectMeta{Name: version + "." + group.Name}}
+	service := &apiregistrationv1.APIService{ObjectMeta: metav1.ObjectMeta{Name: serviceName(schema.GroupVersion{Group: group.Name, Version: version})}}
 	if current != nil {
 		service = current.DeepCopy()
 	}

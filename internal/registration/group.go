@@ -12,16 +12,17 @@ import (
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/mlplane/mlplane/internal/adoption"
 	"github.com/mlplane/mlplane/internal/store"
 )
 
 // Group is one of our API groups, and what the host has in it.
 type Group struct {
-	store.Group
-	// CRDs are all those in the group, by name.
-	CRDs []*apiextensionsv1.CustomResourceDefinition
+	adoption.Group
 	// Services holds the APIServices that exist for our versions, whoever made them.
 	Services map[string]*apiregistrationv1.APIService
+	// Obstacles are what stands in the way of an adoption that was asked for.
+	Obstacles []string
 }
 
 // Observe reads what the host has in our groups. crds may be a cache.
@@ -33,7 +34,7 @@ func Observe(ctx context.Context, host, crds client.Reader, kinds []store.Names)
 	slices.SortFunc(all.Items, func(a, b apiextensionsv1.CustomResourceDefinition) int { return strings.Compare(a.Name, b.Name) })
 	var groups []Group
 	for _, served := range store.Groups(kinds) {
-		group := Group{Group: served, Services: map[string]*apiregistrationv1.APIService{}}
+		group := Group{Group: adoption.Group{Group: served}, Services: map[string]*apiregistrationv1.APIService{}}
 		for i := range all.Items {
 			if all.Items[i].Spec.Group == group.Name {
 				group.CRDs = append(group.CRDs, &all.Items[i])
@@ -58,3 +59,6 @@ func serviceName(gv schema.GroupVersion) string { return gv.Version + "." + gv.G
 func (g Group) IsRegistered() bool {
 	return slices.ContainsFunc(g.Versions, func(version string) bool { return IsOurs(g.Services[version]) })
 }
+
+// AwaitsAdoption reports whether the host still takes one of our kinds from a CRD.
+func (g Group) AwaitsAdoption() bool { return len(g.Rivals()) > 0 && !g.IsRegistered() }

@@ -21,13 +21,9 @@ const (
 
 // pair checks that the store is the one that the host knows, or may safely become it, and records that.
 // It returns the store's ID, or why the store must not be served.
-func (r *Registrar) pair(ctx context.Context, groups []Group) (storeID, refusal string, err error) {
-	// The record is read first: whatever revision it holds, the store has reached by the time that is read.
-	record, err := r.readPairing(ctx, groups)
-	if err != nil {
-		return "", "", err
-	}
+func (r *Registrar) pair(ctx context.Context, record *corev1.ConfigMap, groups []Group) (storeID, refusal string, err error) {
 	creates := r.creates()
+	// Read after the record, so that the right store has reached whatever revision that holds.
 	identity, revision, err := r.Store.Identity(ctx)
 	if err != nil {
 		return "", "", err

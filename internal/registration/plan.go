@@ -10,6 +10,8 @@ import (
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 )
 
+const allWell = "registered"
+
 // Verdict is what becomes of one group and version.
 type Verdict struct {
 	schema.GroupVersion
@@ -29,7 +31,7 @@ func (v Verdict) String() string {
 	case v.Problem != "":
 		return "registered, but " + v.Problem
 	}
-	return "registered"
+	return allWell
 }
 
 // Plan decides on each version of the group. An APIService takes a whole version, and hides every CRD in it.
@@ -39,12 +41,12 @@ func (g Group) Plan() []Verdict {
 	for i, version := range g.Versions {
 		verdict := Verdict{GroupVersion: schema.GroupVersion{Group: g.Name, Version: version}}
 		switch service, foreign := g.Services[version], g.ForeignIn(version); {
-		case service != nil && !IsOurs(service) && service.Spec.Service != nil:
+		case isAnotherServers(service):
 			verdict.Problem = fmt.Sprintf("the APIService belongs to another server, Service %s/%s", service.Spec.Service.Namespace, service.Spec.Service.Name)
-		case len(foreign) > 0:
+		case len(foreign) > 0 && (len(rivals) == 0 || g.IsRegistered()):
 			verdict.Problem = "it would hide the CRD " + strings.Join(foreign, ", ")
 		case len(rivals) > 0 && !IsOurs(service):
-			verdict.Problem = fmt.Sprintf("the CRD %s has this kind already; stop its operator and start mlplane with --adopt-crds to take its objects over", names(rivals))
+			verdict.Problem = g.whyNotAdopted()
 		case len(rivals) > 0:
 			verdict.Register = true
 			verdict.Problem = fmt.Sprintf("the CRD %s was installed later; it is hidden, can break the cluster's /openapi/v2, and should be deleted", names(rivals))
@@ -71,37 +73,20 @@ func (g Group) keepLastVersion(verdicts []Verdict) {
 	}
 }
 
-// Rivals are the CRDs of our own kinds whose objects we have not taken over.
-func (g Group) Rivals() []*apiextensionsv1.CustomResourceDefinition {
-	var rivals []*apiextensionsv1.CustomResourceDefinition
-	for _, crd := range g.CRDs {
-		retired := crd.Annotations[AdoptedAnnotation] != "" && !slices.ContainsFunc(crd.Spec.Versions, isServed)
-		if slices.Contains(g.Plurals, crd.Spec.Names.Plural) && !retired {
-			rivals = append(rivals, crd)
-		}
+func (g Group) whyNotAdopted() string {
+	if len(g.Obstacles) > 0 {
+		return fmt.Sprintf("the CRD %s cannot be adopted: %s", names(g.Rivals()), strings.Join(g.Obstacles, "; "))
 	}
-	return rivals
+	return fmt.Sprintf("the CRD %s has this kind already; stop its operator and start mlplane with --adopt-crds to take its objects over", names(g.Rivals()))
 }
-
-// ForeignIn names the CRDs of other people's kinds that serve a version.
-func (g Group) ForeignIn(version string) []string {
-	var foreign []string
-	for _, crd := range g.CRDs {
-		serves := slices.ContainsFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
-			return v.Served && v.Name == version
-		})
-		if serves && !slices.Contains(g.Plurals, crd.Spec.Names.Plural) {
-			foreign = append(foreign, crd.Name)
-		}
-	}
-	return foreign
-}
-
-func isServed(version apiextensionsv1.CustomResourceDefinitionVersion) bool { return version.Served }
 
 // IsOurs reports whether an APIService exists and was made by mlplane.
 func IsOurs(service *apiregistrationv1.APIService) bool {
 	return service != nil && service.Labels[managedByLabel] == managedBy
+}
+
+func isAnotherServers(service *apiregistrationv1.APIService) bool {
+	return service != nil && !IsOurs(service) && service.Spec.Service != nil
 }
 
 func names(crds []*apiextensionsv1.CustomResourceDefinition) string {

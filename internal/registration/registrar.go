@@ -4,18 +4,12 @@ package registration
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"maps"
 	"sync/atomic"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/mlplane/mlplane/internal/etcd"
 	"github.com/mlplane/mlplane/internal/gate"
@@ -34,8 +28,10 @@ const (
 )
 
 const (
-	// AdoptedAnnotation on a CRD names the store that took its objects over.
-	AdoptedAnnotation = "mlplane.io/adopted-by"
+	// UninstallAnnotation on the pairing record has the server stop writing, so that it can be taken out.
+	UninstallAnnotation = "mlplane.io/uninstall"
+	// UninstallReport is the key by which the report says that the server has stopped writing.
+	UninstallReport = "uninstall"
 
 	storeAnnotation  = "mlplane.io/store"
 	acceptAnnotation = "mlplane.io/accept-store"
@@ -47,7 +43,8 @@ const (
 	tick = time.Second
 	// recheckInterval is for a refusal, whose cause may go away without an event that we watch.
 	recheckInterval = 10 * time.Second
-	passTimeout     = 2 * time.Minute
+	// passTimeout allows for a large adoption.
+	passTimeout = 30 * time.Minute
 )
 
 // Config is what a Registrar works with.
@@ -61,6 +58,9 @@ type Config struct {
 	Store        *etcd.Client
 	Certificates *pki.Issuer
 	Gate         *gate.Gate
+	// Adopt allows taking over CRDs, whose contents are saved in BackupDir.
+	Adopt     bool
+	BackupDir string
 }
 
 // Registrar owns the APIServices and opens the gate. Every replica runs one; they come to the same result.
@@ -119,72 +119,4 @@ func (r *Registrar) Run(ctx context.Context) error {
 			due = time.Time{}
 		}
 	}
-}
-
-// pass reports whether it should be repeated even without an event.
-func (r *Registrar) pass(ctx context.Context, crds client.Reader) (again bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, passTimeout)
-	defer cancel()
-	groups, err := Observe(ctx, r.Host, crds, store.NamesOf(r.Kinds))
-	if err != nil {
-		return false, err
-	}
-	storeID, refusal, err := r.pair(ctx, groups)
-	if err != nil {
-		return false, err
-	}
-	if refusal != "" {
-		// The APIServices are left alone: they may belong to the server that has the right store.
-		if refusal != r.Gate.Reason() {
-			klog.ErrorS(errors.New(refusal), "Answering 503 and pausing the controllers")
-		}
-		r.Gate.Close(refusal)
-		r.recordedCreates = r.creates()
-		r.settled.Store(true)
-		return true, nil
-	}
-	r.Gate.Open()
-	if r.Target != nil {
-		err = r.register(ctx, groups, storeID)
-	}
-	if err == nil {
-		r.settled.Store(true)
-	}
-	return false, err
-}
-
-func (r *Registrar) register(ctx context.Context, groups []Group, storeID string) error {
-	// Another replica may have added an authority, which we must not take out of the bundle.
-	if err := errors.Join(r.Certificates.Refresh(ctx, time.Now()), r.ensureService(ctx)); err != nil {
-		return err
-	}
-	var errs []error
-	report := map[string]string{}
-	for _, group := range groups {
-		for _, verdict := range group.Plan() {
-			report[verdict.Name()] = verdict.String()
-			if err := r.carryOut(ctx, group, verdict, storeID); err != nil {
-				report[verdict.Name()] = "failed: " + err.Error()
-				errs = append(errs, fmt.Errorf("writing APIService %s: %w", verdict.Name(), err))
-			}
-		}
-	}
-	return errors.Join(append(errs, r.publish(ctx, report))...)
-}
-
-func (r *Registrar) publish(ctx context.Context, report map[string]string) error {
-	for name, state := range report {
-		if r.reported[name] != state {
-			klog.InfoS("Registration", "apiService", name, "state", state)
-		}
-	}
-	r.reported = report
-	record := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: ReportName}}
-	if _, err := controllerutil.CreateOrUpdate(ctx, r.Host, record, func() error {
-		record.Data = maps.Clone(report)
-		return nil
-	}); err != nil {
-		return fmt.Errorf("writing ConfigMap %s: %w", ReportName, err)
-	}
-	return nil
 }

@@ -3,6 +3,7 @@ package registration
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -62,7 +63,7 @@ func (r *Registrar) watchHost(ctx context.Context) (client.Reader, error) {
 // noticeUpdate passes over a new revision in the pairing record, which our own passes write.
 func (r *Registrar) noticeUpdate(old, current any) {
 	if record, ok := current.(*corev1.ConfigMap); ok {
-		if record.Data[storeKey] == old.(*corev1.ConfigMap).Data[storeKey] && record.Annotations[acceptAnnotation] == "" {
+		if before := old.(*corev1.ConfigMap); record.Data[storeKey] == before.Data[storeKey] && maps.Equal(record.Annotations, before.Annotations) {
 			return
 		}
 	}

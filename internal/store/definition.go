@@ -5,6 +5,7 @@ import (
 	"context"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
@@ -34,6 +35,10 @@ type Kind interface {
 	AddHub(*runtime.Scheme) error
 	Models(common.ReferenceCallback) map[string]common.OpenAPIDefinition
 	NewStorage(*runtime.Scheme, generic.RESTOptionsGetter) (*Storage, error)
+	// Mistyped finds the values in a JSON or YAML manifest, of any version, that cannot be decoded.
+	Mistyped(manifest []byte) field.ErrorList
+	// Manifest turns an object in the preferred version into what recreates it elsewhere.
+	Manifest(*unstructured.Unstructured) (*unstructured.Unstructured, error)
 }
 
 // Definition describes a namespaced kind. T is the type of its preferred version:
@@ -62,6 +67,12 @@ type Definition[T, Spec, Status any] struct {
 	// Admit, if set, makes the checks that depend on the caller, the server's settings or the host.
 	// It runs once all other checks have passed, and nothing that it finds is forgiven.
 	Admit func(ctx context.Context, obj, old *T) check.Findings
+
+	// Adopt, if set, completes an object that is taken over from a CRD, which no other hook sees.
+	// storedVersion is the CRD's.
+	Adopt func(obj *T, storedVersion string)
+	// Pin, if set, writes into the spec the outside names that were generated, before the status is dropped for an export.
+	Pin func(obj *T)
 
 	// Columns are printed between Name and Age.
 	Columns []Column[T]

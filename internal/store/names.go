@@ -3,6 +3,7 @@ package store
 import (
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -13,6 +14,9 @@ type Names struct {
 	Versions   []string
 	ShortNames []string
 	Categories []string
+	// ChildLabels is set if objects on the host name this kind as their owner. It returns the labels by which
+	// the controller finds such a child, for those that an earlier operator made.
+	ChildLabels func(owner string, child metav1.Object) map[string]string
 }
 
 // Resource returns the group and plural name.
@@ -62,7 +66,7 @@ func Groups(kinds []Names) []Group {
 const GroupPriority = 1000
 
 // VersionPriority orders the versions in discovery, where v1 would otherwise outrank v2beta1.
-// It stays below the 100 of CRDs, so as not to change the preferred version of a group that we share.
+// It is above the 100 of CRDs, so that our preferred version is the group's.
 func (g Group) VersionPriority(version string) int {
-	return 10 * (len(g.Versions) - slices.Index(g.Versions, version))
+	return 100 + 10*(len(g.Versions)-slices.Index(g.Versions, version))
 }

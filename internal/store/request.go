@@ -6,6 +6,9 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 )
 
+// IDHeader names the store in every answer, which also tells our answers from those of a CRD.
+const IDHeader = "Mlplane-Store"
+
 type ownRequestKey struct{}
 
 // WithOwnRequest marks a request as coming from this process.

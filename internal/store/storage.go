@@ -20,16 +20,14 @@ import (
 
 // Storage is a kind's place in etcd.
 type Storage struct {
+	Kind
 	// Routes holds the resource and its subresources by path. Every version serves the same ones.
 	Routes map[string]rest.Storage
 
-	names   Names
 	store   *registry.Store
 	creates atomic.Int64
+	adopt   completion
 }
-
-// Describe returns the kind's names.
-func (s *Storage) Describe() Names { return s.names }
 
 // Creates counts the objects that this process has created.
 func (s *Storage) Creates() int64 { return s.creates.Load() }
@@ -46,7 +44,7 @@ func (s *Storage) Holds(ctx context.Context, namespace, name string, uid types.U
 // NewStorage implements Kind.
 func (d *Definition[T, Spec, Status]) NewStorage(scheme *runtime.Scheme, options generic.RESTOptionsGetter) (*Storage, error) {
 	rules := strategy[T, Spec, Status]{scheme, names.SimpleNameGenerator, d}
-	s := &Storage{names: d.Names}
+	s := &Storage{Kind: d, adopt: d.adopt}
 	main := &registry.Store{
 		AfterCreate:               func(runtime.Object, *metav1.CreateOptions) { s.creates.Add(1) },
 		NewFunc:                   func() runtime.Object { return &hub[T, Spec, Status]{} },
@@ -62,6 +60,7 @@ func (d *Definition[T, Spec, Status]) NewStorage(scheme *runtime.Scheme, options
 	if err := main.CompleteWithOptions(&generic.StoreOptions{RESTOptions: options, AttrFunc: d.selectableValues}); err != nil {
 		return nil, fmt.Errorf("opening storage for %s: %w", d.Names.Resource(), err)
 	}
+	main.Storage.Storage = explainFull{main.Storage.Storage}
 	status := *main
 	status.UpdateStrategy = statusStrategy[T, Spec, Status]{rules}
 	status.ResetFieldsStrategy = statusStrategy[T, Spec, Status]{rules}

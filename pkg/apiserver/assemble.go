@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"path/filepath"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -34,6 +35,7 @@ type Kinds func(store.Environment) ([]store.Kind, error)
 type server struct {
 	options *Options
 	backend *backend
+	storeID string
 	// host and registrar are nil when the server is standalone.
 	host      *hostCluster
 	registrar *registration.Registrar
@@ -118,7 +120,7 @@ func (s *server) handleRequests(config *genericserver.Config) {
 	config.ShutdownWatchTerminationGracePeriod = watchDrainPeriod
 	config.ShutdownSendRetryAfter = true
 	config.BuildHandlerChainFunc = func(handler http.Handler, c *genericserver.Config) http.Handler {
-		handler = behindGate(s.api.explainMistyped(handler), s.gate, c.Serializer)
+		handler = s.behindGate(s.api.explainMistyped(handler))
 		return markOwnRequests(genericserver.DefaultBuildHandlerChain(handler, c), c.LoopbackClientConfig.BearerToken)
 	}
 }
@@ -134,6 +136,7 @@ func (s *server) prepareRegistration(config *genericserver.Config) {
 	s.registrar = registration.New(registration.Config{
 		HostConfig: s.host.config, Host: s.host.client, Namespace: s.options.namespace, Target: target,
 		Kinds: s.backend.kinds, Store: s.backend.records, Certificates: s.issuer, Gate: s.gate,
+		Adopt: s.options.adoptCRDs, BackupDir: filepath.Join(s.backend.dataDir, "adopted"),
 	})
 	// A server that refuses its store is ready: otherwise its Service would keep the explanation from everyone.
 	config.AddReadyzChecks(healthz.NamedCheck("registration", func(*http.Request) error {

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
-	"github.com/mlplane/mlplane/internal/gate"
 	"github.com/mlplane/mlplane/internal/store"
 )
 
@@ -26,11 +25,12 @@ func markOwnRequests(next http.Handler, loopbackToken string) http.Handler {
 }
 
 // behindGate answers 503 for objects while the gate is closed. Discovery goes on, so that clients get to see the reason.
-func behindGate(next http.Handler, g *gate.Gate, codecs runtime.NegotiatedSerializer) http.Handler {
+func (s *server) behindGate(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set(store.IDHeader, s.storeID)
 		info, _ := request.RequestInfoFrom(r.Context())
-		if reason := g.Reason(); reason != "" && info.IsResourceRequest {
-			writeError(w, r, apierrors.NewServiceUnavailable(reason), codecs)
+		if reason := s.gate.Refusal(r.Method == http.MethodGet); reason != "" && info.IsResourceRequest {
+			writeError(w, r, apierrors.NewServiceUnavailable(reason), s.api.codecs)
 			return
 		}
 		next.ServeHTTP(w, r)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"io"
 	"net/http"
-	"reflect"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,7 +13,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/endpoints/responsewriter"
 
-	"github.com/mlplane/mlplane/internal/mismatch"
+	"github.com/mlplane/mlplane/internal/store"
 )
 
 // decodeFailures are the codes under which the library reports a value of the wrong type: on create, patch and apply.
@@ -23,17 +22,13 @@ var decodeFailures = []int{http.StatusBadRequest, http.StatusUnprocessableEntity
 // explainMistyped turns a failure to decode into a 422 that names each field and how to write it, as a CRD would.
 // The body is examined only after a failure.
 func (a *api) explainMistyped(next http.Handler) http.Handler {
-	kinds := map[schema.GroupVersionResource]schema.GroupVersionKind{}
+	kinds := map[schema.GroupResource]store.Kind{}
 	for _, kind := range a.kinds {
-		names := kind.Describe()
-		for _, version := range names.Versions {
-			kinds[names.Resource().WithVersion(version)] = names.In(version)
-		}
+		kinds[kind.Describe().Resource()] = kind
 	}
-	types := a.scheme.AllKnownTypes()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		info, _ := request.RequestInfoFrom(r.Context())
-		kind, ours := kinds[schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource}]
+		kind, ours := kinds[schema.GroupResource{Group: info.APIGroup, Resource: info.Resource}]
 		writesObject := slices.Contains([]string{"create", "update", "patch"}, info.Verb) && (info.Subresource == "" || info.Subresource == "status")
 		if !ours || !writesObject {
 			next.ServeHTTP(w, r)
@@ -45,7 +40,7 @@ func (a *api) explainMistyped(next http.Handler) http.Handler {
 			io.Closer
 		}{io.TeeReader(r.Body, &body), r.Body}
 		next.ServeHTTP(responsewriter.WrapForHTTP1Or2(&replaceableResponse{ResponseWriter: w, replace: func() bool {
-			err := mistypedError(body.Bytes(), kind, types[kind], info.Name)
+			err := mistypedError(body.Bytes(), kind, info.Name)
 			if err != nil {
 				writeError(w, r, err, a.codecs)
 			}
@@ -54,8 +49,8 @@ func (a *api) explainMistyped(next http.Handler) http.Handler {
 	})
 }
 
-func mistypedError(body []byte, kind schema.GroupVersionKind, goType reflect.Type, name string) error {
-	faults := mismatch.Find(body, goType)
+func mistypedError(body []byte, kind store.Kind, name string) error {
+	faults := kind.Mistyped(body)
 	if len(faults) == 0 {
 		return nil
 	}
@@ -63,7 +58,7 @@ func mistypedError(body []byte, kind schema.GroupVersionKind, goType reflect.Typ
 	if name == "" && yaml.Unmarshal(body, &object) == nil {
 		name = object.Name
 	}
-	return apierrors.NewInvalid(kind.GroupKind(), name, faults)
+	return apierrors.NewInvalid(kind.Describe().Preferred().GroupKind(), name, faults)
 }
 
 // replaceableResponse lets replace answer in place of a decode failure.

@@ -37,6 +37,7 @@ type Options struct {
 	inCluster    bool
 	registerHost string
 	namespace    string
+	adoptCRDs    bool
 }
 
 // AddFlags registers the flags, and sets their defaults.
@@ -57,6 +58,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "Kubeconfig file of the host cluster. Without this or --in-cluster the server is standalone.")
 	flags.BoolVar(&o.inCluster, "in-cluster", false, "Use the cluster that this pod runs in as the host, and register the Service mlplane there.")
 	flags.StringVar(&o.registerHost, "register-host", "", "With --kubeconfig: register with the host cluster, which reaches this server under the given name.")
+	flags.BoolVar(&o.adoptCRDs, "adopt-crds", false, "Take over the objects of existing CRDs of our kinds, and leave those CRDs unserved.")
 	flags.StringVar(&o.namespace, "namespace", "",
 		"Namespace on the host for the server's Service, certificate authority and records (default the pod's, or "+host.DefaultNamespace+").")
 
@@ -87,6 +89,7 @@ func (o *Options) complete() error {
 	refuseIf(o.registerHost != "" && o.kubeconfig == "", "--register-host needs --kubeconfig; --in-cluster registers by itself")
 	refuseIf(o.registerHost != "" && len(validation.IsDNS1123Subdomain(o.registerHost)) > 0,
 		"--register-host %q must be a host name or IPv4 address, without scheme or port", o.registerHost)
+	refuseIf(o.adoptCRDs && !o.inCluster && o.registerHost == "", "--adopt-crds needs --in-cluster or --register-host")
 	refuseIf(o.hasHost() && (o.tokenFile != "" || o.clientCAFile != ""),
 		"--token-auth-file and --client-ca-file are for a standalone server; with a host cluster, that one authenticates")
 	refuseIf(o.certificateLifetime < minCertificateLifetime, "--certificate-lifetime must be at least %s", minCertificateLifetime)

@@ -34,7 +34,7 @@ func Run(ctx context.Context, options *Options, kinds Kinds, controllers Control
 	if identity.Restoring {
 		return errors.New("a restore into this store was cut short: run `mlplane restore` again")
 	}
-	s := &server{options: options, backend: backend}
+	s := &server{options: options, backend: backend, storeID: identity.ID}
 	if err := s.assemble(ctx, kinds); err != nil {
 		return err
 	}
@@ -42,6 +42,7 @@ func Run(ctx context.Context, options *Options, kinds Kinds, controllers Control
 }
 
 func (s *server) run(ctx context.Context, controllers Controllers, out io.Writer) error {
+	s.exportMetrics()
 	parts, ctx := errgroup.WithContext(ctx)
 	// The controllers are clients of the API, so it outlives them.
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
@@ -83,14 +84,13 @@ func (s *server) lead(ctx context.Context, controllers Controllers) error {
 	if s.host != nil {
 		connections.Host = s.host.config
 	}
-	work := func(ctx context.Context) error {
-		return s.gate.WhileOpen(ctx, func(ctx context.Context) error { return controllers(ctx, connections) })
-	}
-	if s.backend.embedded != nil {
-		// The lock on the data directory has elected us.
-		return work(ctx)
-	}
-	return s.backend.records.Lead(ctx, work)
+	return s.backend.records.Lead(ctx, func(ctx context.Context) error {
+		return s.gate.WhileOpen(ctx, func(ctx context.Context) error {
+			controllersRunning.Set(1)
+			defer controllersRunning.Set(0)
+			return controllers(ctx, connections)
+		})
+	})
 }
 
 func (s *server) announce(out io.Writer) {

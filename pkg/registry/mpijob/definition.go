@@ -28,9 +28,10 @@ func New(env store.Environment, options mpi.Options) (store.Kind, error) {
 	definition := &store.Definition[v2beta1.MPIJob, v2beta1.MPIJobSpec, v2beta1.JobStatus]{
 		Names: store.Names{
 			Group: v2beta1.GroupName, Kind: mpi.Kind.Kind, Plural: resource.Resource,
-			Versions:   []string{v2beta1.SchemeGroupVersion.Version, v1.SchemeGroupVersion.Version, v1alpha2.SchemeGroupVersion.Version},
-			ShortNames: []string{"mj", "mpij"},
-			Categories: []string{"all", "ml"},
+			Versions:    []string{v2beta1.SchemeGroupVersion.Version, v1.SchemeGroupVersion.Version, v1alpha2.SchemeGroupVersion.Version},
+			ShortNames:  []string{"mj", "mpij"},
+			Categories:  []string{"all", "ml"},
+			ChildLabels: mpi.AdoptedChildLabels,
 		},
 		AddToScheme:    schemes.AddToScheme,
 		OpenAPI:        openapi.GetOpenAPIDefinitions,
@@ -38,6 +39,7 @@ func New(env store.Environment, options mpi.Options) (store.Kind, error) {
 		Prepare:        prepare,
 		Validate:       validation.ValidateMPIJob,
 		ValidateChange: validation.ValidateMPIJobUpdate,
+		Adopt:          mpi.Adopt,
 		Columns:        columns,
 		Subresources: func(jobs store.Objects[v2beta1.MPIJob]) map[string]rest.Storage {
 			return map[string]rest.Storage{"scale": &scaleREST{jobs}}

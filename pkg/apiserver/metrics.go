@@ -1,0 +1,33 @@
+package apiserver
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/component-base/metrics/legacyregistry"
+)
+
+var controllersRunning = prometheus.NewGauge(prometheus.GaugeOpts{
+	Name: "mlplane_controllers_running", Help: "1 on the replica that runs the controllers, while they are not paused.",
+})
+
+func (s *server) exportMetrics() {
+	gauge := func(name, help string, value func() float64) prometheus.Collector {
+		return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
+	}
+	flag := func(name, help string, isSet func() bool) prometheus.Collector {
+		return gauge(name, help, func() float64 {
+			if isSet() {
+				return 1
+			}
+			return 0
+		})
+	}
+	legacyregistry.RawMustRegister(
+		controllersRunning,
+		flag("mlplane_store_withheld", "1 while objects answer 503: the store is not the cluster's, or an adoption or uninstall is under way.",
+			func() bool { return s.gate.Refusal(false) != "" }),
+		flag("mlplane_store_full", "1 while the embedded etcd refuses writes for lack of space.",
+			func() bool { return s.backend.embedded != nil && s.backend.embedded.IsFull() }),
+		gauge("mlplane_certificate_expiry_timestamp_seconds", "When the serving certificate ends, unless it is renewed.",
+			func() float64 { return float64(s.issuer.Expiry().Unix()) }),
+	)
+}
