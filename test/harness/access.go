@@ -2,6 +2,8 @@ package harness
 
 import (
 	"bytes"
+	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -101,4 +103,13 @@ func (a *Access) Kubectl(t T, stdin string, args ...string) string {
 		t.Fatalf("kubectl %s: %v\n%s", strings.Join(args, " "), err, printed)
 	}
 	return printed
+}
+
+// Gone returns an error unless the server says that the object does not exist.
+func (a *Access) Gone(object client.Object) error {
+	err := a.Client.Get(context.Background(), client.ObjectKeyFromObject(object), object.DeepCopyObject().(client.Object))
+	if err == nil {
+		return fmt.Errorf("%s still exists", object.GetName())
+	}
+	return client.IgnoreNotFound(err)
 }

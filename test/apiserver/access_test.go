@@ -1,0 +1,127 @@
+package apiserver_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/mlplane/mlplane/test/harness"
+)
+
+// outcome is how a GET is answered.
+func outcome(t *testing.T, access *harness.Access, path string) string {
+	t.Helper()
+	_, err := rawGet(t, access, path, "*/*")
+	if err == nil {
+		return "OK"
+	}
+	if reason := apierrors.ReasonForError(err); reason != "" {
+		return string(reason)
+	}
+	return err.Error()
+}
+
+func TestStandaloneNeedsCredentials(t *testing.T) {
+	admin, jobs := standalone().Access, harness.MPIJob.Path("any")
+	nobody, withToken := admin.WithToken(t, ""), admin.WithToken(t, "secret-token")
+	stranger := admin.With(t, func(_ *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) {
+		user.ClientCertificateData, user.ClientKeyData = cluster().Config.CertData, cluster().Config.KeyData
+	})
+	for _, c := range []struct {
+		who        string
+		access     *harness.Access
+		path, want string
+	}{
+		{"the administrator", admin, jobs, "OK"},
+		{"a token", withToken, jobs, "OK"},
+		{"a token", withToken, "/debug/pprof/", "Forbidden"},
+		{"a token that impersonates", withToken.As(t, "root", "system:masters"), jobs, "Forbidden"},
+		{"a wrong token", admin.WithToken(t, "wrong"), jobs, "Unauthorized"},
+		{"another authority's certificate", stranger, jobs, "Unauthorized"},
+		{"nobody", nobody, "/healthz", "OK"},
+		{"nobody", nobody, "/livez", "OK"},
+		{"nobody", nobody, "/readyz", "OK"},
+		{"nobody", nobody, jobs, "Forbidden"},
+		{"nobody", nobody, "/apis", "Forbidden"},
+		{"nobody", nobody, "/metrics", "Forbidden"},
+		{"nobody", nobody, "/openapi/v2", "Forbidden"},
+	} {
+		if got := outcome(t, c.access, c.path); got != c.want {
+			t.Errorf("%s on %s: got %s, want %s", c.who, c.path, got, c.want)
+		}
+	}
+	for _, name := range []string{"admin.kubeconfig", "authorities.pem", "etcd"} {
+		file, err := os.Stat(filepath.Join(standalone().DataDir, name))
+		harness.Check(t, err)
+		if file.Mode().Perm()&0o077 != 0 {
+			t.Errorf("%s has mode %s", name, file.Mode())
+		}
+	}
+}
+
+func TestClientCAFileAddsAnAuthority(t *testing.T) {
+	authority := harness.Write(t, "ca.crt", string(cluster().Config.CAData))
+	server := harness.StartServer(t, harness.ServerOptions{Args: append([]string{"--client-ca-file", authority}, noControllers...)})
+	for _, access := range []*harness.Access{server.Access, server.Directly(t, cluster().Access)} {
+		harness.Contains(t, outcome(t, access, harness.MPIJob.Path("any")), "OK")
+	}
+}
+
+// jobReader returns a ServiceAccount that may read the MPIJobs of its namespace, and nothing else.
+func jobReader(t *testing.T, namespace string) *harness.Access {
+	host().Kubectl(t, "", "-n", namespace, "create", "role", "reader", "--verb", "get,list", "--resource", "mpijobs.kubeflow.org")
+	host().Kubectl(t, "", "-n", namespace, "create", "rolebinding", "reader", "--role", "reader", "--serviceaccount", namespace+":reader")
+	return host().ServiceAccount(t, namespace, "reader")
+}
+
+func TestTheHostDecidesWhoMayDoWhat(t *testing.T) {
+	namespace := host().Namespace(t)
+	reader := jobReader(t, namespace)
+	for way, access := range map[string]*harness.Access{"host": reader, "direct": hosted().Directly(t, reader)} {
+		for path, want := range map[string]string{
+			harness.MPIJob.Path(namespace): "OK",
+			harness.MPIJob.Path("default"): "Forbidden",
+			harness.KfDef.Path(namespace):  "Forbidden",
+		} {
+			if got := outcome(t, access, path); got != want {
+				t.Errorf("%s, %s: got %s, want %s", way, path, got, want)
+			}
+		}
+		if err := access.Client.Create(ctx, harness.MPIJob.Example(t, namespace, "demo")); !apierrors.IsForbidden(err) {
+			t.Errorf("%s: a create gave %v", way, err)
+		}
+	}
+	harness.Contains(t, outcome(t, hosted().WithToken(t, ""), harness.MPIJob.Path(namespace)), "Forbidden")
+	harness.Contains(t, outcome(t, hosted().WithToken(t, "wrong"), harness.MPIJob.Path(namespace)), "Unauthorized")
+}
+
+// Each name costs an access review. That none waits for a client-side limit is a unit test of the server.
+func TestManyDistinctNamesAreAllAuthorized(t *testing.T) {
+	namespace := host().Namespace(t)
+	reader := jobReader(t, namespace)
+	var gets errgroup.Group
+	gets.SetLimit(32)
+	for i := range 3000 {
+		gets.Go(func() error { return reader.Gone(harness.MPIJob.Named(namespace, fmt.Sprint("job-", i))) })
+	}
+	harness.Check(t, gets.Wait())
+}
+
+func TestTheShippedRBACIsEnough(t *testing.T) {
+	createOneOfEach(t, host().Access, host().Namespace(t))
+	harness.Contains(t, outcome(t, hosted().Access, "/readyz"), "OK")
+	if refusals := hosted().Refusals(); len(refusals) > 0 {
+		t.Errorf("the host refused the server:\n%s", strings.Join(refusals, "\n"))
+	}
+	for _, symptom := range []string{"Failed to watch", "failed to list", "SHOULD NOT HAPPEN"} {
+		if strings.Contains(hosted().Log(), symptom) {
+			t.Errorf("the log has %q", symptom)
+		}
+	}
+}

@@ -1,0 +1,75 @@
+package apiserver_test
+
+import (
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/mlplane/mlplane/test/harness"
+)
+
+// refusals are the manifests that are wrong as published, with what the refusal must name.
+var refusals = map[string][]string{
+	"v1-upstream-mxnet-invalid.yaml":    {"spec.mpiReplicaSpecs"},
+	"v1alpha2-kfp-job.yaml":             {"metadata.name", "spec.cleanPodPolicy"},
+	"hosting-multi-model-dangling.yaml": {"spec.productionVariants[0].modelName"},
+	"hosting-prerelease-shape.yaml":     {"spec.models[0].containers[0]"},
+	"hosting-developer-guide.yaml":      {"spec.models[0].containers[0]"},
+}
+
+var placeholders = strings.NewReplacer(
+	"{ROLE_ARN}", "arn:aws:iam::123456789012:role/example", "{DATA_BUCKET}", "example-bucket", "<ACCOUNT_ID>", "123456789012")
+
+func readCorpusManifest(t *testing.T, file, namespace string) *unstructured.Unstructured {
+	text := regexp.MustCompile(`(?m)^---\s*$`).ReplaceAllString(placeholders.Replace(harness.Read(t, file)), "")
+	object := &unstructured.Unstructured{}
+	harness.Check(t, yaml.Unmarshal([]byte(text), object))
+	object.SetNamespace(namespace)
+	if object.GetName() == "" {
+		object.SetName("unnamed")
+	}
+	return object
+}
+
+func TestPublishedManifestsApplyOnceAndForAll(t *testing.T) {
+	files, err := filepath.Glob(harness.Shared(t, "corpus", "*", "*.yaml"))
+	harness.Check(t, err)
+	if len(files) <= len(refusals) {
+		t.Fatalf("found only %d manifests", len(files))
+	}
+	for _, file := range files {
+		t.Run(filepath.Base(file), func(t *testing.T) {
+			t.Parallel()
+			namespace := host().Namespace(t)
+			object := readCorpusManifest(t, file, namespace)
+			// Some have stray fields, which a CRD dropped or kept in silence.
+			apply := []string{"apply", "--validate=warn", "-f", "-"}
+			if reasons, ok := refusals[filepath.Base(file)]; ok {
+				printed, _ := host().TryKubectl(t, harness.JSON(t, object), apply...)
+				harness.Contains(t, printed, append(reasons, "is invalid")...)
+				return
+			}
+			applyTwice(t, object, apply)
+			harness.Check(t, host().Client.Delete(ctx, object))
+			if stray[filepath.Base(file)] == nil {
+				applyTwice(t, object, append(apply, "--server-side"))
+			}
+		})
+	}
+}
+
+var stray = map[string][]string{}
+
+func applyTwice(t *testing.T, object *unstructured.Unstructured, apply []string) {
+	t.Helper()
+	t.Log(host().Kubectl(t, harness.JSON(t, object), apply...))
+	first := stored(t, host().Access, object)
+	host().Kubectl(t, harness.JSON(t, object), apply...)
+	if second := stored(t, host().Access, object); second.GetResourceVersion() != first.GetResourceVersion() {
+		t.Errorf("kubectl %v changed the object the second time:\n%s\n%s", apply, harness.JSON(t, first), harness.JSON(t, second))
+	}
+}
