@@ -1,0 +1,43 @@
+# Rights for users, gathered into the cluster's view, edit and admin roles, and into Kubeflow's.
+# The roles for editing include those for viewing, and those for administering include both.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: mlplane-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    rbac.authorization.kubeflow.org/aggregate-to-kubeflow-view: "true"
+rules:
+- apiGroups: [kubeflow.org]
+  resources: [mpijobs, mpijobs/status, mpijobs/scale, mpijobs/log]
+  verbs: [get, list, watch]
+- apiGroups: [sagemaker.aws.amazon.com]
+  resources:
+  - hyperparametertuningjobs
+  - hyperparametertuningjobs/status
+  - hyperparametertuningjobs/trials
+  - hostingdeployments
+  - hostingdeployments/status
+  verbs: [get, list, watch]
+- apiGroups: [kfdef.apps.kubeflow.org]
+  resources: [kfdefs, kfdefs/status]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: mlplane-edit
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.kubeflow.org/aggregate-to-kubeflow-edit: "true"
+rules:
+- apiGroups: [kubeflow.org]
+  resources: [mpijobs, mpijobs/scale]
+  verbs: [create, update, patch, delete, deletecollection]
+- apiGroups: [sagemaker.aws.amazon.com]
+  resources: [hyperparametertuningjobs, hostingdeployments]
+  verbs: [create, update, patch, delete, deletecollection]
+# A KfDef is applied with its writer's rights, so this grants nothing further.
+- apiGroups: [kfdef.apps.kubeflow.org]
+  resources: [kfdefs]
+  verbs: [create, update, patch, delete, deletecollection]

@@ -1,0 +1,5 @@
+- {op: add, path: /spec/template/spec/containers/0/args/-, value: --etcd-servers=$(ETCD_SERVERS)}
+- {op: add, path: /spec/template/spec/containers/0/args/-, value: --etcd-cafile=/etc/mlplane/etcd/ca.crt}
+- {op: add, path: /spec/template/spec/containers/0/args/-, value: --etcd-certfile=/etc/mlplane/etcd/tls.crt}
+- {op: add, path: /spec/template/spec/containers/0/args/-, value: --etcd-keyfile=/etc/mlplane/etcd/tls.key}
+- {op: add, path: /spec/template/spec/containers/0/args/-, value: --shutdown-delay-duration=10s}

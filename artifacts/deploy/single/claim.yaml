@@ -1,0 +1,13 @@
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: mlplane
+  namespace: mlplane-system
+  labels:
+    app.kubernetes.io/name: mlplane
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests:
+      # The store's quota of 2Gi, a second copy while it is defragmented, and etcd's log.
+      storage: 8Gi
