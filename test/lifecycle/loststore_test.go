@@ -1,0 +1,138 @@
+package lifecycle_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mlplane/mlplane/test/harness"
+)
+
+// awaitRefusal waits until an object answers 503 with every part in the reason, and fails on a 404.
+func awaitRefusal(t *testing.T, access *harness.Access, object *unstructured.Unstructured, parts ...string) (reason string) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		_, err := read(access, object)
+		if !apierrors.IsServiceUnavailable(err) {
+			t.Fatalf("got %v, want a 503", err)
+		}
+		reason = err.Error()
+		return containing(reason, parts...)
+	})
+	return reason
+}
+
+// everything returns all objects, without the one thing that a restore changes.
+func everything(t *testing.T, access *harness.Access) []unstructured.Unstructured {
+	t.Helper()
+	var all []unstructured.Unstructured
+	for _, kind := range harness.AllKinds {
+		list := kind.List()
+		harness.Eventually(t, func() error { return access.Client.List(ctx, list) })
+		all = append(all, list.Items...)
+	}
+	for i := range all {
+		all[i].SetResourceVersion("")
+	}
+	return all
+}
+
+func TestALostStoreDeletesNoPod(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t)
+	server := harness.StartServer(t, harness.ServerOptions{Host: cluster, Args: withoutControllers()})
+	older, newer := filepath.Join(t.TempDir(), "older"), filepath.Join(t.TempDir(), "newer")
+	for _, kind := range harness.AllKinds {
+		create(t, cluster.Access, kind.Example(t, "default", "first"))
+	}
+	succeeds(t, "backup", "--kubeconfig", cluster.Kubeconfig, older)
+	job := create(t, cluster.Access, harness.MPIJob.Example(t, "default", "second"))
+	pod := createPod(t, cluster, job)
+	succeeds(t, "backup", "--kubeconfig", cluster.Kubeconfig, newer)
+	before := everything(t, cluster.Access)
+	wipe := func() {
+		server.Kill()
+		harness.Check(t, os.RemoveAll(server.DataDir))
+	}
+
+	t.Log("with no restore")
+	wipe()
+	server.Args = server.Args[:len(server.Args)-2]
+	server.Start(t)
+	awaitRefusal(t, cluster.Access, job, "is paired with the mlplane store", "mlplane restore")
+	harness.Contains(t, server.Kubectl(t, "", "get", "--raw", "/metrics"), "mlplane_store_withheld 1", "mlplane_controllers_running 0")
+	harness.Contains(t, fails(t, "check", "--kubeconfig", cluster.Kubeconfig), "is paired with")
+	harness.Contains(t, fails(t, "backup", "--kubeconfig", cluster.Kubeconfig, newer), "is paired with")
+	server.Args = withoutControllers(server.Args...)
+
+	t.Log("with no restore, and the host's record lost as well")
+	server.Kill()
+	cluster.Kubectl(t, "", "-n", harness.SystemNamespace, "delete", "configmap", "mlplane-store")
+	server.Start(t)
+	awaitRefusal(t, cluster.Access, job, "is paired with the mlplane store")
+	collectGarbage(t, cluster)
+	expectKept(t, cluster, pod)
+
+	t.Log("with an older backup")
+	wipe()
+	succeeds(t, "restore", "--data-dir", server.DataDir, older)
+	server.Start(t)
+	awaitRefusal(t, cluster.Access, job, "lacks 1 object(s)", "MPIJob default/second")
+	collectGarbage(t, cluster)
+	expectKept(t, cluster, pod)
+
+	t.Log("with the right backup")
+	harness.Contains(t, fails(t, "restore", "--data-dir", server.DataDir, newer), "already in use")
+	server.Kill()
+	harness.Contains(t, fails(t, "restore", "--data-dir", server.DataDir, newer), "--replace")
+	harness.Contains(t, succeeds(t, "restore", "--data-dir", server.DataDir, "--replace", newer), "Restored 5 object(s)")
+	server.Start(t)
+	if difference := cmp.Diff(before, everything(t, cluster.Access)); difference != "" {
+		t.Errorf("the restored objects differ:\n%s", difference)
+	}
+	stale, _ := cluster.TryKubectl(t, "", "get", "--raw", harness.MPIJob.Path("default")+"?watch=true&timeoutSeconds=20&resourceVersion="+job.GetResourceVersion())
+	harness.Contains(t, stale, `"code":410`)
+	expectKept(t, cluster, pod)
+	expectNoRefusals(t, server)
+}
+
+func TestAnOldCopyOfTheDataDirectoryIsServedOnlyOnceAccepted(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t)
+	server := harness.StartServer(t, harness.ServerOptions{Host: cluster, Args: withoutControllers()})
+	server.Stop(t)
+	snapshot := t.TempDir()
+	harness.Check(t, os.CopyFS(snapshot, os.DirFS(server.DataDir)))
+	server.Start(t)
+	job := create(t, cluster.Access, harness.MPIJob.Example(t, "default", "job"))
+	pod := createPod(t, cluster, job)
+	harness.Eventually(t, func() error {
+		var record corev1.ConfigMap
+		harness.Check(t, cluster.Client.Get(ctx, client.ObjectKey{Namespace: harness.SystemNamespace, Name: "mlplane-store"}, &record))
+		if record.Data["revision"] < job.GetResourceVersion() {
+			return fmt.Errorf("the host has not heard of the job: %v", record.Data)
+		}
+		return nil
+	})
+
+	server.Kill()
+	server.Args = append(server.Args, "--data-dir", snapshot)
+	server.Start(t)
+	reason := awaitRefusal(t, cluster.Access, job, "MPIJob default/job")
+	expectKept(t, cluster, pod)
+
+	advice := regexp.MustCompile(`run: kubectl (.*)`).FindStringSubmatch(reason)[1]
+	cluster.Kubectl(t, "", strings.Fields(advice)...)
+	harness.Eventually(t, func() error { return cluster.Gone(job) })
+	collectGarbage(t, cluster)
+	harness.Eventually(t, func() error { return cluster.Gone(pod) })
+}

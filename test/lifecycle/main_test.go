@@ -1,0 +1,130 @@
+// Package lifecycle_test follows the server through installation, crashes, lost stores, adoption and removal.
+package lifecycle_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mlplane/mlplane/test/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+var ctx = context.Background()
+
+func withoutControllers(args ...string) []string { return append(args, "--controllers", "none") }
+
+// mlplane runs a command that is expected to end by itself.
+func mlplane(t *testing.T, args ...string) (string, error) {
+	t.Helper()
+	printed, err := exec.CommandContext(t.Context(), harness.Binary(t), args...).CombinedOutput()
+	return string(printed), err
+}
+
+func succeeds(t *testing.T, args ...string) string {
+	t.Helper()
+	printed, err := mlplane(t, args...)
+	if err != nil {
+		t.Fatalf("mlplane %v: %v\n%s", args, err, printed)
+	}
+	return printed
+}
+
+func fails(t *testing.T, args ...string) string {
+	t.Helper()
+	printed, err := mlplane(t, args...)
+	if err == nil {
+		t.Fatalf("mlplane %v should have failed:\n%s", args, printed)
+	}
+	return printed
+}
+
+// containing returns an error unless text has every part.
+func containing(text string, parts ...string) error {
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			return fmt.Errorf("missing %q in: %s", part, text)
+		}
+	}
+	return nil
+}
+
+func create(t *testing.T, access *harness.Access, object *unstructured.Unstructured) *unstructured.Unstructured {
+	t.Helper()
+	// The host takes a moment to serve a new CRD or APIService.
+	harness.Eventually(t, func() error { return access.Client.Create(ctx, object) })
+	return object
+}
+
+func read(access *harness.Access, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	current := object.DeepCopy()
+	return current, access.Client.Get(ctx, client.ObjectKeyFromObject(object), current)
+}
+
+// awaitReport waits until the server's report on an APIService has every part.
+func awaitReport(t *testing.T, cluster *harness.Cluster, apiService string, parts ...string) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		var report corev1.ConfigMap
+		err := cluster.Client.Get(ctx, client.ObjectKey{Namespace: harness.SystemNamespace, Name: "mlplane-registration"}, &report)
+		return errors.Join(err, containing("<"+report.Data[apiService]+">", parts...))
+	})
+}
+
+func ownedBy(owner *unstructured.Unstructured, name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: owner.GetNamespace(), Name: name,
+		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(owner, owner.GroupVersionKind())},
+	}
+}
+
+var podSpec = corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "mpi", Image: "test.local/mpi:1"}}}
+
+func createPod(t *testing.T, cluster *harness.Cluster, owner *unstructured.Unstructured) *corev1.Pod {
+	t.Helper()
+	pod := &corev1.Pod{ObjectMeta: ownedBy(owner, owner.GetName()+"-worker-0"), Spec: podSpec}
+	harness.Check(t, cluster.Client.Create(ctx, pod))
+	return pod
+}
+
+// collectGarbage restarts the garbage collector, which then looks up every owner, and waits until it is seen to work.
+func collectGarbage(t *testing.T, cluster *harness.Cluster) {
+	t.Helper()
+	cluster.Restart(t, "kube-controller-manager")
+	canary := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
+		Namespace: "default", GenerateName: "canary-",
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "absent", UID: "absent"}},
+	}}
+	harness.Check(t, cluster.Client.Create(ctx, canary))
+	harness.Eventually(t, func() error { return cluster.Gone(canary) })
+}
+
+// expectKept fails unless each object still exists, with its UID.
+func expectKept(t *testing.T, cluster *harness.Cluster, objects ...client.Object) {
+	t.Helper()
+	for _, object := range objects {
+		current := object.DeepCopyObject().(client.Object)
+		current.SetUID(types.UID(""))
+		err := cluster.Client.Get(ctx, client.ObjectKeyFromObject(object), current)
+		if err != nil || current.GetUID() != object.GetUID() || current.GetDeletionTimestamp() != nil {
+			t.Fatalf("%T %s was not kept: %v", object, object.GetName(), err)
+		}
+	}
+}
+
+func expectNoRefusals(t *testing.T, server *harness.Server) {
+	t.Helper()
+	if refusals := server.Refusals(); len(refusals) > 0 {
+		t.Errorf("the host refused the server:\n%s", strings.Join(refusals, "\n"))
+	}
+}

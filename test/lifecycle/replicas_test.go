@@ -1,0 +1,185 @@
+package lifecycle_test
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mlplane/mlplane/test/harness"
+)
+
+const replicaCount = 3
+
+// startEtcd runs a cluster of three members, and returns them with their URLs.
+func startEtcd(t *testing.T) ([]*harness.Process, string) {
+	var peers, clients []string
+	for i := range replicaCount {
+		peers = append(peers, fmt.Sprintf("m%d=http://127.0.0.1:%d", i, harness.FreePort(t)))
+		clients = append(clients, fmt.Sprintf("http://127.0.0.1:%d", harness.FreePort(t)))
+	}
+	var members []*harness.Process
+	for i, peer := range peers {
+		name, url, _ := strings.Cut(peer, "=")
+		member := harness.NewProcess(t, harness.Tool(t, "etcd"), "--name", name, "--data-dir", t.TempDir(), "--log-level", "error",
+			"--initial-cluster", strings.Join(peers, ","), "--listen-peer-urls", url, "--initial-advertise-peer-urls", url,
+			"--listen-client-urls", clients[i], "--advertise-client-urls", clients[i])
+		member.Launch(t)
+		members = append(members, member)
+	}
+	return members, strings.Join(clients, ",")
+}
+
+// startReplicas runs servers on 127.0.0.2 and up, behind a stand-in for their Service on 127.0.0.1.
+func startReplicas(t *testing.T, cluster *harness.Cluster, args ...string) []*harness.Server {
+	port := strconv.Itoa(harness.FreePort(t))
+	var replicas []*harness.Server
+	var addresses []string
+	for i := range replicaCount {
+		ip := fmt.Sprint("127.0.0.", i+2)
+		replica := harness.NewServer(t, harness.ServerOptions{
+			Host: cluster, Args: append([]string{"--bind-address", ip, "--secure-port", port, "--register-host", "127.0.0.1"}, args...),
+		})
+		replica.URL = "https://" + ip + ":" + port
+		replicas, addresses = append(replicas, replica), append(addresses, ip+":"+port)
+	}
+	service, err := net.Listen("tcp", "127.0.0.1:"+port)
+	harness.Check(t, err)
+	t.Cleanup(func() { service.Close() })
+	go func() {
+		for in, err := service.Accept(); err == nil; in, err = service.Accept() {
+			go forward(in, addresses)
+		}
+	}()
+	for _, replica := range replicas {
+		replica.Start(t)
+	}
+	return replicas
+}
+
+func forward(in net.Conn, addresses []string) {
+	defer in.Close()
+	for _, i := range rand.Perm(len(addresses)) {
+		if out, err := net.Dial("tcp", addresses[i]); err == nil {
+			go func() {
+				_, _ = io.Copy(out, in)
+				out.Close()
+			}()
+			_, _ = io.Copy(in, out)
+			return
+		}
+	}
+}
+
+// awaitLeader returns the one replica that runs the controllers.
+func awaitLeader(t *testing.T, replicas []*harness.Server) (leader *harness.Server) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		leaders := slices.DeleteFunc(slices.Clone(replicas), func(replica *harness.Server) bool {
+			return replica.Exited() || !strings.Contains(replica.Kubectl(t, "", "get", "--raw", "/metrics"), "mlplane_controllers_running 1")
+		})
+		if len(leaders) != 1 {
+			return fmt.Errorf("%d replicas lead", len(leaders))
+		}
+		leader = leaders[0]
+		return nil
+	})
+	return leader
+}
+
+func TestReplicasLoseNoWriteWhileMembersAndLeadersDie(t *testing.T) {
+	t.Parallel()
+	members, endpoints := startEtcd(t)
+	cluster := harness.StartCluster(t)
+	replicas := startReplicas(t, cluster, "--etcd-servers", endpoints, "--controllers", "mpijob")
+	object := create(t, cluster.Access, harness.KfDef.Example(t, "default", "written"))
+	writes := startLedger(t, object, replicas[0].Access, replicas[1].Access, replicas[2].Access)
+	// Every member dies in turn, so etcd's own leader does too.
+	for i, member := range members {
+		writes.awaitProgress(t)
+		leader := awaitLeader(t, replicas)
+		member.Kill()
+		leader.Kill()
+		writes.awaitProgress(t)
+		job := create(t, cluster.Access, harness.MPIJob.Example(t, "default", fmt.Sprint("job", i)))
+		cluster.Kubectl(t, "", "wait", "pod/"+job.GetName()+"-worker-0", "--for", "create", "--timeout", "2m")
+		member.Launch(t)
+		leader.Start(t)
+	}
+	writes.audit(t, cluster.Access, object)
+	for _, replica := range replicas {
+		expectNoRefusals(t, replica)
+	}
+}
+
+// A serving certificate ends after 6 s here, and an authority after a minute.
+func TestRotationAndARollingRestartLoseNoRequest(t *testing.T) {
+	t.Parallel()
+	_, endpoints := startEtcd(t)
+	cluster := harness.StartCluster(t)
+	replicas := startReplicas(t, cluster, withoutControllers("--etcd-servers", endpoints, "--certificate-lifetime", "6s")...)
+	bundle := func() string {
+		return cluster.Kubectl(t, "", "get", "apiservice", "v1.kfdef.apps.kubeflow.org", "-o", "jsonpath={.spec.caBundle}")
+	}
+	first, _ := base64.StdEncoding.DecodeString(bundle())
+
+	stop, sent := make(chan struct{}), make(chan error)
+	var requests, retries int
+	go func() {
+		for example := harness.KfDef.Example(t, "default", ""); ; requests++ {
+			select {
+			case <-stop:
+				sent <- nil
+				return
+			case <-time.After(100 * time.Millisecond):
+			}
+			example.SetName(fmt.Sprint("n", requests))
+			// As patient as client-go is with a Retry-After.
+			if err := retry.OnError(wait.Backoff{Steps: 10, Duration: time.Second}, func(error) bool { retries++; return true }, func() error {
+				return client.IgnoreAlreadyExists(cluster.Client.Create(ctx, example.DeepCopy()))
+			}); err != nil {
+				<-stop
+				sent <- err
+				return
+			}
+		}
+	}()
+	harness.Eventually(t, func() error {
+		if now, _ := base64.StdEncoding.DecodeString(bundle()); bytes.Contains(now, first) {
+			time.Sleep(2 * time.Second)
+			return errors.New("the first authority is still trusted")
+		}
+		return nil
+	})
+	// This also has the host open new connections, and so verify the new certificates.
+	for _, replica := range replicas {
+		replica.Stop(t)
+		replica.Start(t)
+	}
+	close(stop)
+	harness.Check(t, <-sent)
+	if stored := len(everything(t, cluster.Access)); stored != requests {
+		t.Errorf("%d of %d objects are stored", stored, requests)
+	}
+	t.Logf("%d requests, %d retries", requests, retries)
+}
+
+func TestNewConnectionsWorkAfterTheCertificateHasExpired(t *testing.T) {
+	t.Parallel()
+	server := harness.StartServer(t, harness.ServerOptions{Args: withoutControllers("--certificate-lifetime", "10s")})
+	// Two and a half lifetimes. Each run of kubectl is a new connection.
+	time.Sleep(25 * time.Second)
+	server.Kubectl(t, "", "get", "ml")
+}
