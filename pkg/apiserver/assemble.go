@@ -72,7 +72,10 @@ func (s *server) assemble(ctx context.Context, kinds Kinds) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(s.options.audit.ApplyTo(config), s.backend.openKinds(config, s.api)); err != nil {
+	if err := s.options.audit.ApplyTo(config); err != nil {
+		return err
+	}
+	if err := s.backend.openKinds(config, s.api); err != nil {
 		return err
 	}
 	s.handleRequests(config)

@@ -69,7 +69,7 @@ func TestALostStoreDeletesNoPod(t *testing.T) {
 	server.Args = server.Args[:len(server.Args)-2]
 	server.Start(t)
 	awaitRefusal(t, cluster.Access, job, "is paired with the mlplane store", "mlplane restore")
-	harness.Contains(t, server.Kubectl(t, "", "get", "--raw", "/metrics"), "mlplane_store_withheld 1", "mlplane_controllers_running 0")
+	harness.Contains(t, server.Kubectl(t, "", "get", "--raw", "/metrics"), "\nmlplane_store_withheld 1", "mlplane_controllers_running 0")
 	harness.Contains(t, fails(t, "check", "--kubeconfig", cluster.Kubeconfig), "is paired with")
 	harness.Contains(t, fails(t, "backup", "--kubeconfig", cluster.Kubeconfig, newer), "is paired with")
 	server.Args = withoutControllers(server.Args...)

@@ -88,7 +88,7 @@ func awaitLeader(t *testing.T, replicas []*harness.Server) (leader *harness.Serv
 	t.Helper()
 	harness.Eventually(t, func() error {
 		leaders := slices.DeleteFunc(slices.Clone(replicas), func(replica *harness.Server) bool {
-			return replica.Exited() || !strings.Contains(replica.Kubectl(t, "", "get", "--raw", "/metrics"), "mlplane_controllers_running 1")
+			return replica.Exited() || !strings.Contains(replica.Kubectl(t, "", "get", "--raw", "/metrics"), "\nmlplane_controllers_running 1")
 		})
 		if len(leaders) != 1 {
 			return fmt.Errorf("%d replicas lead", len(leaders))

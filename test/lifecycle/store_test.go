@@ -115,7 +115,7 @@ apiVersion: apiserver.config.k8s.io/v1
 kind: EncryptionConfiguration
 resources: [{resources: ["*.*"], providers: [{secretbox: {keys: [{name: one, secret: %s}]}}]}]
 `, base64.StdEncoding.EncodeToString([]byte(strings.Repeat("k", 32)))))
-	policy := harness.Write(t, "policy.yaml", "{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: Metadata}]}")
+	policy := harness.Write(t, "policy.yaml", "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata}]")
 	auditLog := filepath.Join(t.TempDir(), "audit.log")
 	if onDisk("--encryption-provider-config", encryption, "--audit-policy-file", policy, "--audit-log-path", auditLog) {
 		t.Error("the value is on disk in plain text")
