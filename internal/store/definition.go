@@ -55,6 +55,8 @@ type Definition[T, Spec, Status any] struct {
 	// Conditions locates the conditions in a status.
 	Conditions func(*Status) *[]condition.Condition
 
+	// Resume, if set, sees a new object before its status is reset, to carry into the spec what an export must not lose.
+	Resume func(ctx context.Context, obj *T)
 	// Prepare, if set, completes an object before validation, on every write but those to status.
 	// The status has been reset by then; what Prepare writes to it is stored.
 	Prepare func(ctx context.Context, obj, old *T)

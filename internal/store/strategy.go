@@ -58,6 +58,9 @@ func (s strategy[T, Spec, Status]) inEveryVersion(fields ...string) map[fieldpat
 func (s strategy[T, Spec, Status]) PrepareForCreate(ctx context.Context, object runtime.Object) {
 	obj := object.(*hub[T, Spec, Status])
 	obj.Generation = 1
+	if s.def.Resume != nil {
+		s.def.Resume(ctx, obj.public())
+	}
 	obj.Status = *new(Status)
 	// Without any condition, kstatus would take a new object for ready.
 	condition.Set(s.def.Conditions(&obj.Status), condition.Condition{
