@@ -8,10 +8,13 @@ import (
 	"github.com/mlplane/mlplane/internal/kfdef"
 	"github.com/mlplane/mlplane/internal/mpi"
 	"github.com/mlplane/mlplane/internal/mpi/execclient"
+	"github.com/mlplane/mlplane/internal/sagemaker"
 	"github.com/mlplane/mlplane/internal/store"
 	mpijobcontroller "github.com/mlplane/mlplane/pkg/controllers/mpijob"
+	hostingregistry "github.com/mlplane/mlplane/pkg/registry/hostingdeployment"
 	kfdefregistry "github.com/mlplane/mlplane/pkg/registry/kfdef"
 	mpijobregistry "github.com/mlplane/mlplane/pkg/registry/mpijob"
+	tuningregistry "github.com/mlplane/mlplane/pkg/registry/tuningjob"
 )
 
 // kindOptions holds the settings that a kind's registry and controller share.
@@ -20,6 +23,7 @@ type kindOptions struct {
 	mpi mpi.Options
 
 	// SageMaker
+	sageMaker sagemaker.Connector
 
 	// KfDef
 	kfdef kfdef.Options
@@ -30,6 +34,7 @@ func (o *kindOptions) addFlags(flags *pflag.FlagSet) {
 	o.mpi.AddFlags(flags)
 
 	// SageMaker
+	o.sageMaker.AddFlags(flags)
 
 	// KfDef
 	o.kfdef.AddFlags(flags)
@@ -43,6 +48,9 @@ func (o *kindOptions) complete() error {
 	}
 
 	// SageMaker
+	if err := o.sageMaker.Complete(); err != nil {
+		return err
+	}
 
 	// KfDef
 	if err := o.kfdef.Complete(); err != nil {
@@ -62,6 +70,7 @@ func (o *kindOptions) kinds(env store.Environment) ([]store.Kind, error) {
 	kinds = append(kinds, mpiJobs)
 
 	// SageMaker
+	kinds = append(kinds, tuningregistry.New(env, &o.sageMaker), hostingregistry.New(env, &o.sageMaker))
 
 	// KfDef
 	kinds = append(kinds, kfdefregistry.New(env, &o.kfdef))

@@ -1,0 +1,2 @@
+// Package sagemaker holds the generated OpenAPI models of the SageMaker kinds.
+package sagemaker

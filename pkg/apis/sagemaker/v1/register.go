@@ -1,0 +1,22 @@
+package v1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupName is the API group of both kinds.
+const GroupName = "sagemaker.aws.amazon.com"
+
+// SchemeGroupVersion is the group and version of this package.
+var SchemeGroupVersion = schema.GroupVersion{Group: GroupName, Version: "v1"}
+
+// AddToScheme registers the kinds and their defaults.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(SchemeGroupVersion,
+		&HyperparameterTuningJob{}, &HyperparameterTuningJobList{}, &Leaderboard{}, &LeaderboardOptions{},
+		&HostingDeployment{}, &HostingDeploymentList{})
+	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
+	return RegisterDefaults(scheme)
+}

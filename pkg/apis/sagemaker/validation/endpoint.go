@@ -1,0 +1,123 @@
+package validation
+
+import (
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
+)
+
+var (
+	topicARN    = matching(2048, `arn:aws[a-z\-]*:sns:[a-z0-9\-]+:\d{12}:[a-zA-Z0-9_.-]+`, "give the ARN of an SNS topic")
+	contentType = matching(256, `[a-zA-Z0-9][a-zA-Z0-9-]*/[a-zA-Z0-9][a-zA-Z0-9.-]*`, "give a content type, such as text/csv")
+	captureURI  = format{512, s3URI.pattern, s3URI.advice}
+)
+
+func (c *checker) async(path *field.Path, async *v1.AsyncInferenceConfig) {
+	if async == nil {
+		return
+	}
+	if client := async.ClientConfig; client != nil {
+		between(c, path.Child("clientConfig", "maxConcurrentInvocationsPerInstance"), client.MaxConcurrentInvocationsPerInstance, 1, 1000)
+	}
+	path, output := path.Child("outputConfig"), async.OutputConfig
+	if !present(c, path, output) {
+		return
+	}
+	c.text(path.Child("s3OutputPath"), output.S3OutputPath, s3URI)
+	c.text(path.Child("s3FailurePath"), output.S3FailurePath, s3URI)
+	c.text(path.Child("kmsKeyId"), output.KMSKeyID, kmsKey)
+	if path, topics := path.Child("notificationConfig"), output.NotificationConfig; topics != nil {
+		c.text(path.Child("successTopic"), topics.SuccessTopic, topicARN)
+		c.text(path.Child("errorTopic"), topics.ErrorTopic, topicARN)
+		seen := sets.New[string]()
+		for i, topic := range topics.IncludeInferenceResponseIn {
+			path := path.Child("includeInferenceResponseIn").Index(i)
+			c.requiredEnum(path, topic, "SUCCESS_NOTIFICATION_TOPIC", "ERROR_NOTIFICATION_TOPIC")
+			c.unique(path, topic, seen)
+		}
+	}
+}
+
+func (c *checker) capture(path *field.Path, capture *v1.DataCaptureConfig) {
+	if capture == nil {
+		return
+	}
+	requiredBetween(c, path.Child("initialSamplingPercentage"), capture.InitialSamplingPercentage, 0, 100)
+	c.requiredText(path.Child("destinationS3Uri"), capture.DestinationS3URI, captureURI)
+	c.text(path.Child("kmsKeyId"), capture.KMSKeyID, kmsKey)
+	c.items(path.Child("captureOptions"), len(capture.CaptureOptions), 1, 3)
+	modes := sets.New[string]()
+	for i, option := range capture.CaptureOptions {
+		path := path.Child("captureOptions").Index(i).Child("captureMode")
+		c.requiredEnum(path, option.CaptureMode, "Input", "Output", "InputAndOutput")
+		c.unique(path, option.CaptureMode, modes)
+	}
+	if path, header := path.Child("captureContentTypeHeader"), capture.CaptureContentTypeHeader; header != nil {
+		c.contentTypes(path.Child("csvContentTypes"), header.CSVContentTypes)
+		c.contentTypes(path.Child("jsonContentTypes"), header.JSONContentTypes)
+	}
+}
+
+func (c *checker) contentTypes(path *field.Path, types []string) {
+	if types != nil {
+		c.items(path, len(types), 1, 10)
+		c.distinctTexts(path, types, contentType)
+	}
+}
+
+func (c *checker) guardrails(path *field.Path, config *v1.DeploymentConfig) {
+	if config == nil {
+		return
+	}
+	if path, policy := path.Child("blueGreenUpdatePolicy"), config.BlueGreenUpdatePolicy; policy != nil {
+		between(c, path.Child("terminationWaitInSeconds"), policy.TerminationWaitInSeconds, 0, 3600)
+		between(c, path.Child("maximumExecutionTimeoutInSeconds"), policy.MaximumExecutionTimeoutInSeconds, 600, 28800)
+		c.trafficShift(path.Child("trafficRoutingConfiguration"), policy.TrafficRoutingConfiguration)
+	}
+	if path, policy := path.Child("rollingUpdatePolicy"), config.RollingUpdatePolicy; policy != nil {
+		c.forbidIf(config.BlueGreenUpdatePolicy != nil, path, "give this or blueGreenUpdatePolicy, not both")
+		requiredBetween(c, path.Child("waitIntervalInSeconds"), policy.WaitIntervalInSeconds, 0, 3600)
+		between(c, path.Child("maximumExecutionTimeoutInSeconds"), policy.MaximumExecutionTimeoutInSeconds, 600, 28800)
+		present(c, path.Child("maximumBatchSize"), policy.MaximumBatchSize)
+		c.capacity(path.Child("maximumBatchSize"), policy.MaximumBatchSize, 100)
+		c.capacity(path.Child("rollbackMaximumBatchSize"), policy.RollbackMaximumBatchSize, 100)
+	}
+	if path, rollback := path.Child("autoRollbackConfiguration", "alarms"), config.AutoRollbackConfiguration; rollback != nil {
+		c.items(path, len(rollback.Alarms), 1, 10)
+		names := sets.New[string]()
+		for i, alarm := range rollback.Alarms {
+			c.requiredText(path.Index(i).Child("alarmName"), alarm.AlarmName, upTo(255))
+			c.unique(path.Index(i).Child("alarmName"), alarm.AlarmName, names)
+		}
+	}
+}
+
+func (c *checker) trafficShift(path *field.Path, shift *v1.TrafficRoutingConfiguration) {
+	if !present(c, path, shift) {
+		return
+	}
+	c.requiredEnum(path.Child("type"), shift.Type, "ALL_AT_ONCE", "CANARY", "LINEAR")
+	requiredBetween(c, path.Child("waitIntervalInSeconds"), shift.WaitIntervalInSeconds, 0, 3600)
+	step := func(name, neededBy string, size *v1.CapacitySize, maxPercent int32) {
+		if shift.Type == neededBy {
+			present(c, path.Child(name), size)
+		}
+		c.forbidIf(shift.Type != neededBy && size != nil, path.Child(name), "needs the type "+neededBy)
+		c.capacity(path.Child(name), size, maxPercent)
+	}
+	step("canarySize", "CANARY", shift.CanarySize, 50)
+	step("linearStepSize", "LINEAR", shift.LinearStepSize, 100)
+}
+
+func (c *checker) capacity(path *field.Path, size *v1.CapacitySize, maxPercent int32) {
+	if size == nil {
+		return
+	}
+	c.requiredEnum(path.Child("type"), size.Type, "INSTANCE_COUNT", "CAPACITY_PERCENT")
+	most := int32(maxInt32)
+	if size.Type == "CAPACITY_PERCENT" {
+		most = maxPercent
+	}
+	requiredBetween(c, path.Child("value"), size.Value, 1, most)
+}

@@ -1,0 +1,95 @@
+// Package hostingdeployment stores HostingDeployments.
+package hostingdeployment
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	models "github.com/mlplane/mlplane/internal/openapi/sagemaker"
+	"github.com/mlplane/mlplane/internal/readiness"
+	"github.com/mlplane/mlplane/internal/sagemaker"
+	"github.com/mlplane/mlplane/internal/sagemaker/admission"
+	"github.com/mlplane/mlplane/internal/store"
+	"github.com/mlplane/mlplane/pkg/apis/check"
+	"github.com/mlplane/mlplane/pkg/apis/condition"
+	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
+	"github.com/mlplane/mlplane/pkg/apis/sagemaker/validation"
+)
+
+const plural = "hostingdeployments"
+
+// New describes the kind.
+func New(env store.Environment, connector *sagemaker.Connector) store.Kind {
+	gate := admission.Gate{Plural: plural, Connector: connector, Authorizer: env.Authorizer}
+	return &store.Definition[v1.HostingDeployment, v1.HostingDeploymentSpec, v1.HostingDeploymentStatus]{
+		Names: store.Names{
+			Group: v1.GroupName, Kind: "HostingDeployment", Plural: plural,
+			Versions: []string{v1.SchemeGroupVersion.Version}, Categories: []string{"ml"},
+		},
+		AddToScheme: v1.AddToScheme,
+		OpenAPI:     models.GetOpenAPIDefinitions,
+		Conditions:  func(status *v1.HostingDeploymentStatus) *[]condition.Condition { return &status.Conditions },
+		Resume: func(ctx context.Context, obj *v1.HostingDeployment) {
+			admission.Resume(ctx, &obj.ObjectMeta, &obj.Spec.CommonSpec, &obj.Spec.EndpointName, obj.Status.EndpointName)
+		},
+		PrepareStatus:  keepRecords,
+		Validate:       validation.ValidateHostingDeployment,
+		ValidateChange: validation.ValidateHostingDeploymentChange,
+		Admit: func(ctx context.Context, obj, old *v1.HostingDeployment) check.Findings {
+			return gate.Admit(ctx, claims(obj), claims(old))
+		},
+		Columns: columns,
+		Fields: map[string]func(*v1.HostingDeployment) string{
+			"spec.region":           func(d *v1.HostingDeployment) string { return d.Spec.Region },
+			"status.endpointStatus": func(d *v1.HostingDeployment) string { return d.Status.EndpointStatus },
+		},
+	}
+}
+
+var columns = []store.Column[v1.HostingDeployment]{
+	{Name: "Status", Description: "SageMaker's status of the endpoint.",
+		Cell: func(d *v1.HostingDeployment) string { return d.Status.EndpointStatus }},
+	{Name: "Sagemaker-endpoint-name", Description: "The endpoint's name in SageMaker.",
+		Cell: func(d *v1.HostingDeployment) string { return d.Status.EndpointName }},
+	{Name: "Ready", Description: "Whether the endpoint serves what the spec describes.",
+		Cell: func(d *v1.HostingDeployment) string {
+			ready, _ := readiness.Summary(d.Status.Conditions)
+			return ready
+		}},
+	{Name: "Message", Wide: true, Description: "The message of the Ready condition.",
+		Cell: func(d *v1.HostingDeployment) string {
+			_, message := readiness.Summary(d.Status.Conditions)
+			return message
+		}},
+}
+
+func claims(deployment *v1.HostingDeployment) *admission.Claims {
+	if deployment == nil {
+		return nil
+	}
+	claims := &admission.Claims{Meta: &deployment.ObjectMeta, Spec: &deployment.Spec.CommonSpec}
+	for i, model := range deployment.Spec.Models {
+		path := field.NewPath("spec", "models").Index(i).Child("executionRoleArn")
+		claims.Roles = append(claims.Roles, admission.Role{Path: path, ARN: model.ExecutionRoleARN})
+	}
+	return claims
+}
+
+func keepRecords(ctx context.Context, obj, old *v1.HostingDeployment) {
+	if store.IsOwnRequest(ctx) {
+		return
+	}
+	status, stored := &obj.Status, old.Status.DeepCopy()
+	admission.Keep(ctx, "aws", &status.AWS, stored.AWS)
+	admission.Keep(ctx, "endpointName", &status.EndpointName, stored.EndpointName)
+	admission.Keep(ctx, "endpointArn", &status.EndpointARN, stored.EndpointARN)
+	admission.Keep(ctx, "endpointConfigName", &status.EndpointConfigName, stored.EndpointConfigName)
+	admission.Keep(ctx, "liveEndpointConfigName", &status.LiveEndpointConfigName, stored.LiveEndpointConfigName)
+	admission.Keep(ctx, "creationTime", &status.CreationTime, stored.CreationTime)
+	admission.Keep(ctx, "lastModifiedTime", &status.LastModifiedTime, stored.LastModifiedTime)
+	admission.Keep(ctx, "modelNames", &status.ModelNames, stored.ModelNames)
+	admission.Keep(ctx, "rollout", &status.Rollout, stored.Rollout)
+	admission.Keep(ctx, "appliedCapacities", &status.AppliedCapacities, stored.AppliedCapacities)
+	admission.Keep(ctx, "inventory", &status.Inventory, stored.Inventory)
+}

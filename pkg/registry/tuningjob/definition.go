@@ -1,0 +1,78 @@
+// Package tuningjob stores HyperparameterTuningJobs.
+package tuningjob
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/registry/rest"
+
+	models "github.com/mlplane/mlplane/internal/openapi/sagemaker"
+	"github.com/mlplane/mlplane/internal/sagemaker"
+	"github.com/mlplane/mlplane/internal/sagemaker/admission"
+	"github.com/mlplane/mlplane/internal/store"
+	"github.com/mlplane/mlplane/pkg/apis/check"
+	"github.com/mlplane/mlplane/pkg/apis/condition"
+	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
+	"github.com/mlplane/mlplane/pkg/apis/sagemaker/validation"
+)
+
+const plural = "hyperparametertuningjobs"
+
+type job = v1.HyperparameterTuningJob
+
+// New describes the kind.
+func New(env store.Environment, connector *sagemaker.Connector) store.Kind {
+	gate := admission.Gate{Plural: plural, Connector: connector, Authorizer: env.Authorizer}
+	return &store.Definition[job, v1.HyperparameterTuningJobSpec, v1.HyperparameterTuningJobStatus]{
+		Names: store.Names{
+			Group: v1.GroupName, Kind: "HyperparameterTuningJob", Plural: plural,
+			Versions: []string{v1.SchemeGroupVersion.Version}, Categories: []string{"ml"},
+		},
+		AddToScheme: addTypes,
+		OpenAPI:     models.GetOpenAPIDefinitions,
+		Conditions:  func(status *v1.HyperparameterTuningJobStatus) *[]condition.Condition { return &status.Conditions },
+		Resume: func(ctx context.Context, obj *job) {
+			admission.Resume(ctx, &obj.ObjectMeta, &obj.Spec.CommonSpec, &obj.Spec.HyperParameterTuningJobName, obj.Status.SageMakerHyperParameterTuningJobName)
+		},
+		PrepareStatus:  keepRecords,
+		Validate:       validation.ValidateTuningJob,
+		ValidateChange: validation.ValidateTuningJobChange,
+		Admit: func(ctx context.Context, obj, old *job) check.Findings {
+			return gate.Admit(ctx, claims(obj), claims(old))
+		},
+		Columns: columns,
+		Fields: map[string]func(*job) string{
+			"spec.region":                          func(j *job) string { return j.Spec.Region },
+			"status.hyperParameterTuningJobStatus": func(j *job) string { return j.Status.HyperParameterTuningJobStatus },
+		},
+		Subresources: func(jobs store.Objects[job]) map[string]rest.Storage {
+			return map[string]rest.Storage{"trials": newTrials(jobs, connector)}
+		},
+	}
+}
+
+func claims(j *job) *admission.Claims {
+	if j == nil {
+		return nil
+	}
+	claims, spec := &admission.Claims{Meta: &j.ObjectMeta, Spec: &j.Spec.CommonSpec}, field.NewPath("spec")
+	if definition := j.Spec.TrainingJobDefinition; definition != nil {
+		claims.Roles = append(claims.Roles, admission.Role{Path: spec.Child("trainingJobDefinition", "roleArn"), ARN: definition.RoleARN})
+	}
+	for i, definition := range j.Spec.TrainingJobDefinitions {
+		claims.Roles = append(claims.Roles, admission.Role{Path: spec.Child("trainingJobDefinitions").Index(i).Child("roleArn"), ARN: definition.RoleARN})
+	}
+	return claims
+}
+
+func keepRecords(ctx context.Context, obj, old *job) {
+	if store.IsOwnRequest(ctx) {
+		return
+	}
+	status, stored := &obj.Status, old.Status.DeepCopy()
+	admission.Keep(ctx, "aws", &status.AWS, stored.AWS)
+	admission.Keep(ctx, "sageMakerHyperParameterTuningJobName", &status.SageMakerHyperParameterTuningJobName, stored.SageMakerHyperParameterTuningJobName)
+	admission.Keep(ctx, "hyperParameterTuningJobArn", &status.HyperParameterTuningJobARN, stored.HyperParameterTuningJobARN)
+	admission.Keep(ctx, "completionTime", &status.CompletionTime, stored.CompletionTime)
+}

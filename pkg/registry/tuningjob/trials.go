@@ -1,0 +1,100 @@
+package tuningjob
+
+import (
+	"context"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/conversion"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/utils/ptr"
+
+	"github.com/mlplane/mlplane/internal/sagemaker"
+	"github.com/mlplane/mlplane/internal/sagemaker/tuning"
+	"github.com/mlplane/mlplane/internal/store"
+	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
+)
+
+// trialsREST serves a job's leaderboard.
+type trialsREST struct {
+	jobs   store.Objects[job]
+	boards *tuning.Leaderboards
+}
+
+var (
+	_ rest.GetterWithOptions = &trialsREST{}
+	_ rest.TableConvertor    = &trialsREST{}
+)
+
+func newTrials(jobs store.Objects[job], connector *sagemaker.Connector) *trialsREST {
+	return &trialsREST{jobs, tuning.NewLeaderboards(connector)}
+}
+
+// addTypes also teaches the scheme to read the subresource's query.
+func addTypes(scheme *runtime.Scheme) error {
+	if err := v1.AddToScheme(scheme); err != nil {
+		return err
+	}
+	return scheme.AddConversionFunc((*url.Values)(nil), (*v1.LeaderboardOptions)(nil), func(from, to any, scope conversion.Scope) error {
+		query, options := *from.(*url.Values), to.(*v1.LeaderboardOptions)
+		options.Continue = query.Get("continue")
+		return runtime.Convert_Slice_string_To_int64(new(query["limit"]), &options.Limit, scope)
+	})
+}
+
+func (*trialsREST) New() runtime.Object { return &v1.Leaderboard{} }
+func (*trialsREST) Destroy()            {}
+
+func (*trialsREST) NewGetOptions() (runtime.Object, bool, string) {
+	return &v1.LeaderboardOptions{}, false, ""
+}
+
+func (r *trialsREST) Get(ctx context.Context, name string, options runtime.Object) (runtime.Object, error) {
+	j, err := r.jobs.Get(ctx, name, &metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	board, err := r.boards.Page(ctx, j, options.(*v1.LeaderboardOptions))
+	switch sagemaker.FaultOf(err) {
+	case "":
+		return board, err
+	case sagemaker.Throttled, sagemaker.Paced:
+		return nil, apierrors.NewTooManyRequests(err.Error(), 1)
+	case sagemaker.NoResource:
+		return nil, apierrors.NewResourceExpired(err.Error())
+	default:
+		return nil, apierrors.NewServiceUnavailable(err.Error())
+	}
+}
+
+func (*trialsREST) ConvertToTable(_ context.Context, object, _ runtime.Object) (*metav1.Table, error) {
+	board := object.(*v1.Leaderboard)
+	table := &metav1.Table{ListMeta: board.ListMeta}
+	for _, name := range []string{"Rank", "Trial", "Status", "Objective", "Duration", "Parameters"} {
+		table.ColumnDefinitions = append(table.ColumnDefinitions, metav1.TableColumnDefinition{Name: name, Type: "string"})
+	}
+	for _, trial := range board.Trials {
+		var rank, took string
+		if trial.Rank > 0 {
+			rank = strconv.Itoa(int(trial.Rank))
+		}
+		if trial.DurationSeconds != nil {
+			took = duration.HumanDuration(time.Duration(*trial.DurationSeconds) * time.Second)
+		}
+		var parameters []string
+		for _, parameter := range trial.TunedHyperParameters {
+			parameters = append(parameters, parameter.Name+"="+ptr.Deref(parameter.Value, ""))
+		}
+		table.Rows = append(table.Rows, metav1.TableRow{
+			Cells:  []any{rank, trial.TrainingJobName, trial.TrainingJobStatus, objective(trial.TrainingJobSummary), took, strings.Join(parameters, ",")},
+			Object: runtime.RawExtension{Object: &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: trial.TrainingJobName}}},
+		})
+	}
+	return table, nil
+}
