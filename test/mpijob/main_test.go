@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 var (
 	cluster = harness.PerPackage(harness.StartCluster)
 	server  = harness.PerPackage(func(t harness.T) *harness.Server {
-		s := harness.StartServer(t, harness.ServerOptions{Host: cluster(), Args: []string{"--controllers=mpijob", "--image=mlplane:test"}})
+		s := harness.StartServer(t, harness.ServerOptions{Host: cluster(), Args: []string{"--image=mlplane:test"}})
 		t.Cleanup(func() {
 			for _, line := range s.Refusals() {
 				t.Errorf("the shipped RBAC lacks a right: %s", line)
@@ -53,8 +53,8 @@ func restartWith(t *testing.T, flags ...string) {
 		s.Args = args
 		s.Start(t)
 	}
-	restart(slices.Concat(usual, flags))
 	t.Cleanup(func() { restart(usual) })
+	restart(slices.Concat(usual, flags))
 }
 
 const baseJob = `
@@ -130,12 +130,14 @@ type object[T any] interface {
 // await waits for an object that passes the tests.
 func await[T any, P object[T]](d demo, name string, tests ...func(P) bool) P {
 	d.Helper()
-	found := P(new(T))
+	var found P
 	harness.Eventually(d, func() error {
+		found = new(T)
 		if err := d.client.Get(d.Context(), client.ObjectKey{Namespace: d.namespace, Name: name}, found); err != nil {
 			return err
 		}
 		if slices.ContainsFunc(tests, func(test func(P) bool) bool { return !test(found) }) {
+			found.SetManagedFields(nil)
 			text, _ := yaml.Marshal(found)
 			return fmt.Errorf("not as expected:\n%s", text)
 		}

@@ -1,0 +1,110 @@
+package mpijob
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v1alpha2"
+	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
+	"github.com/mlplane/mlplane/test/harness"
+)
+
+func TestBadTemplateIsRefusedWithItsPath(t *testing.T) {
+	t.Parallel()
+	d := newDemo(t)
+	for spec, path := range map[string]string{
+		`{containers: [{name: w, image: mpi, volumeMounts: [{name: missing, mountPath: /x}]}]}`: "containers[0].volumeMounts[0].name",
+		// Only the host knows these.
+		`{securityContext: {sysctls: [{name: "no such", value: "1"}]}}`:                    "securityContext.sysctls[0].name",
+		`{containers: [{name: w, image: mpi, resources: {limits: {hugepages-2Mi: 2Mi}}}]}`: "containers[0].resources",
+	} {
+		for _, role := range []string{"Launcher", "Worker"} {
+			err := d.client.Create(t.Context(), d.manifest("v2beta1", "mpiReplicaSpecs: {"+role+": {template: {spec: "+spec+"}}}"))
+			d.expectRefusal(err, "spec.mpiReplicaSpecs."+role+".template.spec."+path)
+			d.equal("is a 422", apierrors.IsInvalid(err), true)
+			d.equal("names the controller's containers", strings.Contains(err.Error(), "initContainers"), false)
+		}
+	}
+}
+
+func TestMisspeltKeysAndValuesAreRefused(t *testing.T) {
+	t.Parallel()
+	d := newDemo(t)
+	manifest := "apiVersion: kubeflow.org/v2beta1\nkind: MPIJob" + baseJob
+	for bad, complaint := range map[string]string{
+		strings.Replace(manifest, "Worker:", "Workers:", 1):               "spec.mpiReplicaSpecs.Workers",
+		manifest + "  runPolicy: {managedBy: kubeflow.org/mpi-opertor}\n": "spec.runPolicy.managedBy",
+	} {
+		printed, err := cluster().TryKubectl(t, bad, "-n", d.namespace, "apply", "-f", "-")
+		d.equal("refused", err != nil, true)
+		harness.Contains(t, printed, complaint)
+	}
+}
+
+func TestDoubtsAreWarnings(t *testing.T) {
+	t.Parallel()
+	d := newDemo(t)
+	manifest := "apiVersion: kubeflow.org/v2beta1\nkind: MPIJob" + strings.Replace(baseJob,
+		"Launcher: {template: {spec: {", "Launcher: {template: {spec: {securityContext: {fsGroup: 1337}, priorityClassName: later, ", 1)
+	harness.Contains(t, d.kubectl(manifest, "create", "--dry-run=server", "-f", "-"),
+		"Warning: spec.mpiReplicaSpecs.Launcher.template.spec.securityContext.fsGroup", "no PriorityClass with name later")
+}
+
+func TestWorkerReplicasDefaultToOne(t *testing.T) {
+	t.Parallel()
+	d := start(t, `mpiReplicaSpecs: {Worker: {replicas: null}}`)
+	d.job(heldUp("0 of 1 workers ready"))
+}
+
+func TestFieldsSurviveAnOlderVersion(t *testing.T) {
+	t.Parallel()
+	d := start(t, `{sshAuthMountPath: /home/mpi/.ssh, mpiImplementation: MPICH, runPolicy: {schedulingPolicy: {minAvailable: 1, queue: q}}}`)
+	before := d.job(heldUp("0 of 2"))
+	for _, drop := range []func(*v2beta1.MPIJobSpec){
+		func(*v2beta1.MPIJobSpec) {},
+		// This is what a client built on the older Go types sends back.
+		func(spec *v2beta1.MPIJobSpec) {
+			*spec = v2beta1.MPIJobSpec{MPIReplicaSpecs: spec.MPIReplicaSpecs, SlotsPerWorker: spec.SlotsPerWorker, RunPolicy: spec.RunPolicy}
+		},
+	} {
+		harness.Eventually(t, func() error {
+			old := await[v1alpha2.MPIJob](d, "demo")
+			drop(&old.Spec)
+			return d.client.Update(t.Context(), old)
+		})
+		after := d.job()
+		d.equal("generation", after.Generation, before.Generation)
+		d.equal("queue", after.Spec.RunPolicy.SchedulingPolicy.Queue, "q")
+	}
+}
+
+func TestMetricsCountOnceAndForgetDeletedJobs(t *testing.T) {
+	d := newDemo(t)
+	metric := func(name string) int {
+		found := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(name) + ` (\d+)$`).FindStringSubmatch(server().Kubectl(t, "", "get", "--raw", "/metrics"))
+		if found == nil {
+			return -1
+		}
+		value, err := strconv.Atoi(found[1])
+		harness.Check(t, err)
+		return value
+	}
+	info := `mpi_operator_job_info{launcher="demo-launcher",namespace="` + d.namespace + `"}`
+	created, failures := metric("mpi_operator_jobs_created_total"), metric("mpi_operator_jobs_failed_total")
+	d.create("v2beta1", `runPolicy: {cleanPodPolicy: All}`)
+	d.run()
+	d.write(d.worker(0), evicted)
+	awaitGone[corev1.Pod](d, "demo-worker-1")
+	d.equal("jobs created", metric("mpi_operator_jobs_created_total"), created+1)
+	d.equal("jobs failed", metric("mpi_operator_jobs_failed_total"), failures+1)
+	d.equal("leader", metric("mpi_operator_is_leader"), 1)
+	d.equal("info", metric(info), 1)
+	harness.Check(t, d.client.DeleteAllOf(t.Context(), &v2beta1.MPIJob{}, client.InNamespace(d.namespace)))
+	d.eventually("the series is gone", func() bool { return metric(info) == -1 })
+}
