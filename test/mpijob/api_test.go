@@ -84,6 +84,14 @@ func TestFieldsSurviveAnOlderVersion(t *testing.T) {
 	}
 }
 
+func TestOnlyTheServerChangesTheAttempt(t *testing.T) {
+	t.Parallel()
+	d := start(t)
+	d.run()
+	d.kubectl("", "patch", "mpijob", "demo", "--subresource=status", "--type=merge", "-p", `{"status":{"attempt":{"workers":7}}}`)
+	d.equal("attempt", d.job().Status.Attempt.Workers, 0)
+}
+
 func TestMetricsCountOnceAndForgetDeletedJobs(t *testing.T) {
 	d := newDemo(t)
 	metric := func(name string) int {

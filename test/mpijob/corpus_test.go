@@ -5,10 +5,9 @@ import (
 	"path/filepath"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
 	"github.com/mlplane/mlplane/test/harness"

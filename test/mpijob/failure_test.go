@@ -46,6 +46,18 @@ func TestCrashedWorkerIsNamed(t *testing.T) {
 	d.job(is(v2beta1.JobFailed, "WorkerLost", story))
 }
 
+func TestWorkerRestartedInItsPodIsNamed(t *testing.T) {
+	t.Parallel()
+	d := start(t, `mpiReplicaSpecs: {Worker: {restartPolicy: OnFailure}}`)
+	d.run()
+	d.write(d.worker(1), func(pod *corev1.Pod) {
+		pod.Status.ContainerStatuses[0].RestartCount = 1
+		pod.Status.ContainerStatuses[0].LastTerminationState = termination(137, "OOMKilled", "")
+	})
+	d.awaitEvent("WorkerLost", "demo-worker-1 ended: OOMKilled, exit code 137")
+	d.equal("loss", d.job(is(v2beta1.JobRunning)).Status.LastWorkerLoss.Pod, "demo-worker-1")
+}
+
 func TestWorkerThatEndsBeforeTheStartFailsTheJob(t *testing.T) {
 	t.Parallel()
 	d := start(t)

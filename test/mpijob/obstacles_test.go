@@ -26,7 +26,7 @@ func TestUnschedulableWorkersShowInTheTable(t *testing.T) {
 	}
 	summary := "3 of 8 workers unschedulable: insufficient nvidia.com/gpu"
 	d.job(heldUp(summary))
-	harness.Contains(t, d.kubectl("", "get", "mpijobs"), summary+"\n")
+	harness.Contains(t, d.kubectl("", "get", "mpijobs"), summary+"   ")
 }
 
 func TestContainersThatCannotStartAreExplained(t *testing.T) {

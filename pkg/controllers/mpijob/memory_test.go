@@ -1,0 +1,212 @@
+package mpijob
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+var errCrashed = errors.New("the controller has crashed")
+
+// objects holds one kind by name. Stored objects are never changed, so a shallow copy is a snapshot.
+type objects map[string]client.Object
+
+// memory is an API server for one namespace, which can be made to fail and has a cache that lags at will.
+type memory struct {
+	// The reconciler calls no method that is not defined here.
+	client.Client
+
+	mu           sync.Mutex
+	live, cached map[string]objects
+	version      int
+	// writesLeft, unless negative, is the number of writes before the controller crashes.
+	writesLeft int
+	// refuse, if set, may refuse a creation.
+	refuse  func(client.Object) error
+	creates int
+}
+
+func kindOf(object runtime.Object) string { return reflect.TypeOf(object).Elem().Name() }
+
+func (m *memory) GroupVersionKindFor(object runtime.Object) (schema.GroupVersionKind, error) {
+	return schema.GroupVersionKind{Kind: kindOf(object)}, nil
+}
+
+func (m *memory) put(object client.Object) {
+	m.version++
+	object.SetResourceVersion(fmt.Sprint(m.version))
+	if object.GetUID() == "" {
+		object.SetUID(types.UID(fmt.Sprint("uid-", m.version)))
+	}
+	if m.live[kindOf(object)] == nil {
+		m.live[kindOf(object)] = objects{}
+	}
+	m.live[kindOf(object)][object.GetName()] = object.DeepCopyObject().(client.Object)
+}
+
+func (m *memory) drop(object client.Object) {
+	m.version++
+	delete(m.live[kindOf(object)], object.GetName())
+}
+
+func (m *memory) refresh(kind string) { m.cached[kind] = maps.Clone(m.live[kind]) }
+
+// all returns copies of a kind's live objects, by name.
+func all[T client.Object](m *memory) []T {
+	stored := m.live[kindOf(*new(T))]
+	var found []T
+	for _, name := range slices.Sorted(maps.Keys(stored)) {
+		found = append(found, stored[name].DeepCopyObject().(T))
+	}
+	return found
+}
+
+// write runs a change to a stored object, which is nil if there is none.
+func (m *memory) write(object client.Object, change func(stored client.Object) error) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.writesLeft == 0 {
+		return errCrashed
+	}
+	m.writesLeft--
+	return change(m.live[kindOf(object)][object.GetName()])
+}
+
+func (m *memory) Create(_ context.Context, object client.Object, _ ...client.CreateOption) error {
+	return m.write(object, func(stored client.Object) error {
+		m.creates++
+		if stored != nil {
+			return apierrors.NewAlreadyExists(schema.GroupResource{}, object.GetName())
+		}
+		if m.refuse != nil {
+			if err := m.refuse(object); err != nil {
+				return err
+			}
+		}
+		if pod, ok := object.(*corev1.Pod); ok {
+			pod.Status.Phase = corev1.PodPending
+		}
+		m.put(object)
+		return nil
+	})
+}
+
+func (m *memory) replace(object client.Object, with func(stored client.Object) error) error {
+	return m.write(object, func(stored client.Object) error {
+		if stored == nil {
+			return apierrors.NewNotFound(schema.GroupResource{}, object.GetName())
+		}
+		if stored.GetResourceVersion() != object.GetResourceVersion() {
+			return apierrors.NewConflict(schema.GroupResource{}, object.GetName(), errors.New("changed"))
+		}
+		if err := with(stored); err != nil {
+			return err
+		}
+		m.put(object)
+		return nil
+	})
+}
+
+func (m *memory) Patch(_ context.Context, object client.Object, patch client.Patch, _ ...client.PatchOption) error {
+	return m.replace(object, func(stored client.Object) error {
+		changes, errPatch := patch.Data(object)
+		before, errStored := json.Marshal(stored)
+		after, errMerge := jsonpatch.MergePatch(before, changes)
+		reflect.ValueOf(object).Elem().SetZero()
+		return errors.Join(errPatch, errStored, errMerge, json.Unmarshal(after, object))
+	})
+}
+
+func (m *memory) Status() client.SubResourceWriter { return statusWriter{memory: m} }
+
+type statusWriter struct {
+	client.SubResourceWriter
+	memory *memory
+}
+
+func (w statusWriter) Update(_ context.Context, object client.Object, _ ...client.SubResourceUpdateOption) error {
+	return w.memory.replace(object, func(client.Object) error { return nil })
+}
+
+func (m *memory) Delete(_ context.Context, object client.Object, options ...client.DeleteOption) error {
+	wanted := (&client.DeleteOptions{}).ApplyOptions(options).Preconditions
+	return m.write(object, func(stored client.Object) error {
+		if stored == nil {
+			return apierrors.NewNotFound(schema.GroupResource{}, object.GetName())
+		}
+		if wanted != nil && *wanted.UID != stored.GetUID() {
+			return apierrors.NewConflict(schema.GroupResource{}, object.GetName(), errors.New("another object"))
+		}
+		m.remove(stored.DeepCopyObject().(client.Object))
+		return nil
+	})
+}
+
+// remove deletes an object. A running pod only begins to terminate.
+func (m *memory) remove(object client.Object) {
+	pod, ok := object.(*corev1.Pod)
+	switch {
+	case !ok || pod.Status.Phase != corev1.PodRunning:
+		m.drop(object)
+	case pod.DeletionTimestamp == nil:
+		pod.DeletionTimestamp = new(metav1.Unix(1, 0))
+		m.put(pod)
+	}
+}
+
+// view reads the live objects, or the cache as it was last refreshed.
+type view struct {
+	*memory
+	cache bool
+}
+
+func (v view) kind(name string) objects {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.cache {
+		return maps.Clone(v.cached[name])
+	}
+	return maps.Clone(v.live[name])
+}
+
+func (v view) copyOf(stored client.Object) runtime.Object {
+	object := stored.DeepCopyObject()
+	if v.cache {
+		_, _ = strip(object) // It works in place, and cannot fail.
+	}
+	return object
+}
+
+func (v view) Get(_ context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
+	stored := v.kind(kindOf(into))[key.Name]
+	if stored == nil {
+		return apierrors.NewNotFound(schema.GroupResource{}, key.Name)
+	}
+	reflect.ValueOf(into).Elem().Set(reflect.ValueOf(v.copyOf(stored)).Elem())
+	return nil
+}
+
+// List finds all pods, and no Events.
+func (v view) List(_ context.Context, into client.ObjectList, _ ...client.ListOption) error {
+	if pods, ok := into.(*corev1.PodList); ok {
+		stored := v.kind("Pod")
+		for _, name := range slices.Sorted(maps.Keys(stored)) {
+			pods.Items = append(pods.Items, *v.copyOf(stored[name]).(*corev1.Pod))
+		}
+	}
+	return nil
+}

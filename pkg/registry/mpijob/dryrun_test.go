@@ -1,0 +1,70 @@
+package mpijob
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/typed/core/v1/fake"
+	clienttesting "k8s.io/client-go/testing"
+
+	"github.com/mlplane/mlplane/internal/mpi"
+	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
+)
+
+// trial is one job of a sweep. It has only a launcher, so it costs one dry run.
+func trial(namespace string, number int) *v2beta1.MPIJob {
+	job := &v2beta1.MPIJob{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprint("trial-", number)}}
+	job.Spec.MPIReplicaSpecs.Launcher = &v2beta1.ReplicaSpec{Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{
+		Containers: []corev1.Container{{Name: "l", Image: "mpi", Args: []string{fmt.Sprint("--seed=", number)}}},
+	}}}
+	v2beta1.SetDefaults(&job.Spec)
+	mpi.PrepareForCreate(job, "v2beta1")
+	return job
+}
+
+func hostAnswering(answer *error) (*dryRunner, *clienttesting.Fake) {
+	host := &clienttesting.Fake{}
+	host.AddReactor("create", "pods", func(clienttesting.Action) (bool, runtime.Object, error) { return true, &corev1.Pod{}, *answer })
+	return newDryRunner(&fake.FakeCoreV1{Fake: host}, mpi.Options{}), host
+}
+
+func TestASweepCostsOneDryRunPerNamespace(t *testing.T) {
+	runner, host := hostAnswering(new(error))
+	for number := range 50 {
+		runner.admit(t.Context(), trial("a", number), nil)
+		runner.admit(t.Context(), trial("b", number), nil)
+		runner.admit(t.Context(), trial("unchanged", number), trial("unchanged", number))
+	}
+	if calls := len(host.Actions()); calls != 2 {
+		t.Errorf("%d dry runs, want 2", calls)
+	}
+}
+
+func TestOnlyInvalidRefusesAndIsNotRemembered(t *testing.T) {
+	answer := error(apierrors.NewInvalid(schema.GroupKind{Kind: "Pod"}, "p", nil))
+	runner, _ := hostAnswering(&answer)
+	if found := runner.admit(t.Context(), trial("a", 1), nil); len(found.Errors) != 1 || found.Errors[0].Field != "spec.mpiReplicaSpecs.Launcher.template" {
+		t.Errorf("a policy's refusal gave %v", found)
+	}
+	answer = errors.New("timed out")
+	if found := runner.admit(t.Context(), trial("a", 2), nil); len(found.Errors) > 0 || !strings.Contains(fmt.Sprint(found.Warnings), "timed out") {
+		t.Errorf("a time-out gave %v", found)
+	}
+}
+
+func TestAnInjectedFSGroupIsAWarning(t *testing.T) {
+	runner, host := hostAnswering(new(error))
+	host.PrependReactor("create", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
+		return true, &corev1.Pod{Spec: corev1.PodSpec{SecurityContext: &corev1.PodSecurityContext{FSGroup: new(int64(1337))}}}, nil
+	})
+	if found := runner.admit(t.Context(), trial("a", 1), nil); !strings.Contains(fmt.Sprint(found.Warnings), "adds an fsGroup") {
+		t.Errorf("got %v", found)
+	}
+}
