@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -28,6 +29,9 @@ func exitOf(pod *corev1.Pod, role *v2beta1.ReplicaSpec) *v2beta1.PodExit {
 	}
 	if run != nil {
 		exit.ExitCode, exit.Reason, exit.Message, exit.RestartCount = new(run.ExitCode), run.Reason, run.Message, restarts
+		if !run.FinishedAt.IsZero() {
+			exit.Time = run.FinishedAt.DeepCopy()
+		}
 	}
 	exit.Reason = cmp.Or(pod.Status.Reason, exit.Reason, string(pod.Status.Phase))
 	exit.Message = readiness.Shorten(cmp.Or(pod.Status.Message, exit.Message))
@@ -47,12 +51,9 @@ func lastRun(pod *corev1.Pod, main string) (run *corev1.ContainerStateTerminated
 		}
 		switch {
 		case ended == nil:
-		case c.Name == main && (ended.ExitCode != 0 || run == nil):
-			run, restarts = ended, count
-			if ended.ExitCode != 0 {
-				return run, restarts
-			}
-		case ended.ExitCode != 0 && pod.Status.Phase == corev1.PodFailed:
+		case c.Name == main && ended.ExitCode != 0:
+			return ended, count
+		case c.Name == main && run == nil, ended.ExitCode != 0 && pod.Status.Phase == corev1.PodFailed:
 			run, restarts = ended, count
 		}
 	}
@@ -73,6 +74,25 @@ func (j Job) recordLauncherExit(l launcher) bool {
 		return pod.Status.Phase != corev1.PodSucceeded && ptr.Deref(exit.ExitCode, 1) != 0
 	}
 	return false
+}
+
+// recordLoss copies what became of a worker into the status.
+func (j Job) recordLoss(index int, pod *corev1.Pod, now time.Time) {
+	j.Status.LastWorkerLoss = j.lossOf(index, pod)
+	j.Status.LastWorkerLoss.Time = cmp.Or(j.Status.LastWorkerLoss.Time, stamp(now))
+}
+
+// recordRestarts notes a worker that was restarted in its pod. The pod lives on, but its ranks are gone.
+func (j Job) recordRestarts(workers gang) {
+	for _, pod := range workers {
+		if pod == nil || !isLive(pod) {
+			continue
+		}
+		exit, last := exitOf(pod, j.Spec.MPIReplicaSpecs.Worker), j.Status.LastWorkerLoss
+		if exit != nil && exit.Time != nil && *exit.ExitCode != 0 && (last == nil || last.Time.Before(exit.Time)) {
+			j.Status.LastWorkerLoss = exit
+		}
+	}
 }
 
 // lossOf says what became of the worker of the given index. Its pod is nil if it has vanished.

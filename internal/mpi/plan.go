@@ -1,13 +1,14 @@
 package mpi
 
 import (
-	"slices"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mlplane/mlplane/pkg/apis/condition"
@@ -37,8 +38,10 @@ type Edit struct{ From, To client.Object }
 // Plan compares the job with its children.
 func (j Job) Plan(seen Observed, now time.Time) Plan {
 	var plan Plan
+	namesTaken := sets.New[string]()
 	for _, pod := range seen.surplus {
 		plan.remove(pod)
+		namesTaken.Insert(pod.Name)
 	}
 	if j.Finished() {
 		j.planCleanUp(&plan, seen, now)
@@ -51,9 +54,7 @@ func (j Job) Plan(seen Observed, now time.Time) Plan {
 	for index, pod := range seen.workers {
 		switch {
 		case pod == nil:
-			// A surplus pod may still have the name.
-			taken := slices.ContainsFunc(seen.surplus, func(old *corev1.Pod) bool { return old.Name == j.workerName(index) })
-			if !taken && j.mayStart() {
+			if j.mayStart() && !namesTaken.Has(j.workerName(index)) {
 				plan.Workers = append(plan.Workers, index)
 			}
 		case j.suspended(), j.failureAction() != "" && j.isRecordedLoss(pod):
@@ -84,7 +85,11 @@ func (j Job) planLauncher(plan *Plan, seen Observed) {
 		}
 	}
 	if l.current && l.batch != nil {
-		edit(plan, l.batch, j.setLimits)
+		edit(plan, l.batch, func(job *batchv1.Job) {
+			j.setLimits(job)
+			// A Job without our labels is not watched.
+			job.Labels = labels.Merge(job.Labels, j.PodLabels())
+		})
 	}
 	// Once the pod has an address, its name resolves for the workers that call it back.
 	if pod := l.live(); pod != nil && !l.released() && pod.Status.PodIP != "" && j.workersUp(seen) {

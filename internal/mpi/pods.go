@@ -24,7 +24,7 @@ func (j Job) WorkerPod(index int) *corev1.Pod {
 	}
 	pod.Labels[v2beta1.ReplicaIndexLabel] = strconv.Itoa(index)
 	pod.Spec.RestartPolicy = corev1.RestartPolicy(role.RestartPolicy)
-	if role.RestartPolicy == v2beta1.RestartPolicyExitCode {
+	if role.RestartPolicy == v2beta1.RestartPolicyExitCode || j.failureAction() != "" {
 		pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 	}
 	// Intel MPI and MPICH call the launcher back by its short name.

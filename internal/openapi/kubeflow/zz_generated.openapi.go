@@ -378,7 +378,7 @@ func schema_pkg_apis_kubeflow_v2beta1_JobStatus(ref common.ReferenceCallback) co
 					},
 					"lastWorkerLoss": {
 						SchemaProps: spec.SchemaProps{
-							Description: "lastWorkerLoss is the worker that last failed, was evicted or was deleted under the job.",
+							Description: "lastWorkerLoss is the worker that last failed, was restarted, was evicted or was deleted under the job.",
 							Ref:         ref(v2beta1.PodExit{}.OpenAPIModelName()),
 						},
 					},
@@ -390,7 +390,7 @@ func schema_pkg_apis_kubeflow_v2beta1_JobStatus(ref common.ReferenceCallback) co
 					},
 					"attempt": {
 						SchemaProps: spec.SchemaProps{
-							Description: "attempt tells the job's present pods from earlier ones.",
+							Description: "attempt tells the job's present pods from earlier ones. Only the server can change it.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v2beta1.Attempt{}.OpenAPIModelName()),
 						},
@@ -667,6 +667,12 @@ func schema_pkg_apis_kubeflow_v2beta1_PodExit(ref common.ReferenceCallback) comm
 							Format:      "",
 						},
 					},
+					"time": {
+						SchemaProps: spec.SchemaProps{
+							Description: "time is when the container ended, or when a worker's loss was noticed.",
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.Time"),
+						},
+					},
 					"restartCount": {
 						SchemaProps: spec.SchemaProps{
 							Description: "restartCount is how often the container had been restarted in its pod before the run that ended.",
@@ -678,6 +684,8 @@ func schema_pkg_apis_kubeflow_v2beta1_PodExit(ref common.ReferenceCallback) comm
 				Required: []string{"pod"},
 			},
 		},
+		Dependencies: []string{
+			"io.k8s.apimachinery.pkg.apis.meta.v1.Time"},
 	}
 }
 
@@ -868,7 +876,7 @@ func schema_pkg_apis_kubeflow_v2beta1_RunPolicy(ref common.ReferenceCallback) co
 					},
 					"failurePolicy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "failurePolicy recovers from the loss of a worker. Without it, an evicted worker fails the job, a deleted one is created again, and one that fails is left as it is while the launcher carries on.",
+							Description: "failurePolicy recovers from the loss of a worker. Without it, an evicted worker fails the job, a deleted one is created again, and one that fails is left as it is while the launcher carries on. With it, no container is restarted in its pod: the policy takes the place of both roles' restartPolicy.",
 							Ref:         ref(v2beta1.FailurePolicy{}.OpenAPIModelName()),
 						},
 					},

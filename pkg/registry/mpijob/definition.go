@@ -37,6 +37,7 @@ func New(env store.Environment, options mpi.Options) (store.Kind, error) {
 		OpenAPI:        openapi.GetOpenAPIDefinitions,
 		Conditions:     func(status *v2beta1.JobStatus) *[]condition.Condition { return &status.Conditions },
 		Prepare:        prepare,
+		PrepareStatus:  keepAttempt,
 		Validate:       validation.ValidateMPIJob,
 		ValidateChange: validation.ValidateMPIJobUpdate,
 		Adopt:          mpi.Adopt,
@@ -62,6 +63,13 @@ func prepare(ctx context.Context, job, old *v2beta1.MPIJob) {
 		mpi.PrepareForCreate(job, store.RequestVersion(ctx))
 	} else {
 		mpi.PrepareForUpdate(job, old, store.RequestVersion(ctx))
+	}
+}
+
+// keepAttempt guards the record by which pods are deleted. A client built on mpi-operator's types would drop it.
+func keepAttempt(ctx context.Context, job, old *v2beta1.MPIJob) {
+	if !store.IsOwnRequest(ctx) {
+		job.Status.Attempt = old.Status.Attempt
 	}
 }
 

@@ -57,10 +57,15 @@ func (d *dryRunner) admit(ctx context.Context, job, old *v2beta1.MPIJob) check.F
 	j.Options.Image = cmp.Or(d.options.Image, "mlplane")
 	roles, oldRoles := job.Spec.MPIReplicaSpecs, cmp.Or(old, &v2beta1.MPIJob{}).Spec.MPIReplicaSpecs
 	if templateChanged(roles.Launcher, oldRoles.Launcher) {
-		found.Add(explain(d.verdict(ctx, j.LauncherPod()), "Launcher", roles.Launcher))
+		answer := d.ask(ctx, j.LauncherPod())
+		found.Add(explain(answer.err, "Launcher", roles.Launcher))
+		if answer.addsFSGroup && job.Spec.LaunchMode == v2beta1.LaunchModeSSH {
+			found.Warn(templatePath("Launcher"), "the cluster adds an fsGroup to this pod, as a service mesh may. "+
+				"That makes the SSH key readable by its group, which ssh refuses when run as root")
+		}
 	}
 	if templateChanged(roles.Worker, oldRoles.Worker) {
-		found.Add(explain(d.verdict(ctx, j.WorkerPod(0)), "Worker", roles.Worker))
+		found.Add(explain(d.ask(ctx, j.WorkerPod(0)).err, "Worker", roles.Worker))
 	}
 	return found
 }
@@ -69,30 +74,50 @@ func templateChanged(role, old *v2beta1.ReplicaSpec) bool {
 	return role != nil && (old == nil || !equality.Semantic.DeepEqual(&role.Template, &old.Template))
 }
 
-func (d *dryRunner) verdict(ctx context.Context, pod *corev1.Pod) error {
+// verdict is the host's answer on one pod.
+type verdict struct {
+	err         error
+	addsFSGroup bool
+}
+
+func (d *dryRunner) ask(ctx context.Context, pod *corev1.Pod) verdict {
 	pod.Name, pod.GenerateName, pod.OwnerReferences = "", pod.Name+"-", nil
 	// The job's own ServiceAccount may well be created after it.
 	pod.Spec.ServiceAccountName, pod.Spec.DeprecatedServiceAccount = "", ""
 	key := similarity(pod)
-	if verdict, known := d.verdicts.Get(key); known {
-		err, _ := verdict.(error)
-		return err
+	if known, ok := d.verdicts.Get(key); ok {
+		return known.(verdict)
 	}
-	try := func() (any, error) {
-		// Other requests may be waiting for this answer.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), dryRunTimeout)
-		defer cancel()
-		_, err := d.pods.Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		if !apierrors.IsInvalid(err) {
-			d.verdicts.Add(key, err, verdictTTL)
-		}
-		return pod, err
+	asked := false
+	result, _, _ := d.inFlight.Do(key, func() (any, error) {
+		asked = true
+		return d.try(ctx, key, pod), nil
+	})
+	if answer := result.(verdict); asked || !apierrors.IsInvalid(answer.err) {
+		return answer
 	}
-	tried, err, _ := d.inFlight.Do(key, try)
-	if tried != pod && apierrors.IsInvalid(err) {
-		_, err = try()
+	// The refusal was of a similar pod, and may rest on the difference.
+	return d.try(ctx, key, pod)
+}
+
+func (d *dryRunner) try(ctx context.Context, key string, pod *corev1.Pod) verdict {
+	// Other requests may be waiting for this answer.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), dryRunTimeout)
+	defer cancel()
+	admitted, err := d.pods.Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	answer := verdict{err: err, addsFSGroup: err == nil && hasFSGroup(admitted) && !hasFSGroup(pod)}
+	if !apierrors.IsInvalid(err) {
+		d.verdicts.Add(key, answer, verdictTTL)
 	}
-	return err
+	return answer
+}
+
+func hasFSGroup(pod *corev1.Pod) bool {
+	return pod.Spec.SecurityContext != nil && pod.Spec.SecurityContext.FSGroup != nil
+}
+
+func templatePath(role string) *field.Path {
+	return field.NewPath("spec", "mpiReplicaSpecs", role, "template")
 }
 
 // similarity is the same for the pods of a parameter sweep: those of one namespace that differ only in arguments and variables' values.
@@ -110,13 +135,13 @@ func similarity(pod *corev1.Pod) string {
 }
 
 // explain maps the host's answer to the job's fields. The controller only appends to a template's lists, so indexes hold.
-func explain(verdict error, roleName string, role *v2beta1.ReplicaSpec) check.Findings {
+func explain(answer error, roleName string, role *v2beta1.ReplicaSpec) check.Findings {
 	var found check.Findings
-	at := field.NewPath("spec", "mpiReplicaSpecs", roleName, "template")
+	at := templatePath(roleName)
 	var refusal *apierrors.StatusError
-	if !apierrors.IsInvalid(verdict) || !errors.As(verdict, &refusal) {
-		if verdict != nil {
-			found.Warn(at, "the cluster would not create this pod now: %v", verdict)
+	if !apierrors.IsInvalid(answer) || !errors.As(answer, &refusal) {
+		if answer != nil {
+			found.Warn(at, "the cluster would not create this pod now: %v", answer)
 		}
 		return found
 	}

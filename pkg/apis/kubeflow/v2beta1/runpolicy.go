@@ -33,6 +33,7 @@ type RunPolicy struct {
 	BackoffLimit *int32 `json:"backoffLimit,omitempty"`
 	// failurePolicy recovers from the loss of a worker. Without it, an evicted worker fails the job,
 	// a deleted one is created again, and one that fails is left as it is while the launcher carries on.
+	// With it, no container is restarted in its pod: the policy takes the place of both roles' restartPolicy.
 	// +optional
 	FailurePolicy *FailurePolicy `json:"failurePolicy,omitempty"`
 	// schedulingPolicy shapes the job's PodGroup, on a server with gang scheduling.

@@ -51,14 +51,14 @@ type JobStatus struct {
 	// lastLauncherExit is how the launcher last ended. It stays after the pod is gone.
 	// +optional
 	LastLauncherExit *PodExit `json:"lastLauncherExit,omitempty"`
-	// lastWorkerLoss is the worker that last failed, was evicted or was deleted under the job.
+	// lastWorkerLoss is the worker that last failed, was restarted, was evicted or was deleted under the job.
 	// +optional
 	LastWorkerLoss *PodExit `json:"lastWorkerLoss,omitempty"`
 	// launcherBlockedSince is set while the workers are ready and the launcher cannot be started.
 	// If that lasts for the server's time limit, the job fails and frees its workers.
 	// +optional
 	LauncherBlockedSince *metav1.Time `json:"launcherBlockedSince,omitempty"`
-	// attempt tells the job's present pods from earlier ones.
+	// attempt tells the job's present pods from earlier ones. Only the server can change it.
 	// +optional
 	Attempt Attempt `json:"attempt,omitempty,omitzero"`
 }
@@ -98,6 +98,9 @@ type PodExit struct {
 	// or else the pod's own. At most 2048 bytes.
 	// +optional
 	Message string `json:"message,omitempty"`
+	// time is when the container ended, or when a worker's loss was noticed.
+	// +optional
+	Time *metav1.Time `json:"time,omitempty"`
 	// restartCount is how often the container had been restarted in its pod before the run that ended.
 	// +optional
 	RestartCount int32 `json:"restartCount,omitempty"`

@@ -212,6 +212,10 @@ func (in *PodExit) DeepCopyInto(out *PodExit) {
 		*out = new(int32)
 		**out = **in
 	}
+	if in.Time != nil {
+		in, out := &in.Time, &out.Time
+		*out = (*in).DeepCopy()
+	}
 	return
 }
 
