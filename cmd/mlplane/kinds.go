@@ -10,7 +10,9 @@ import (
 	"github.com/mlplane/mlplane/internal/mpi/execclient"
 	"github.com/mlplane/mlplane/internal/sagemaker"
 	"github.com/mlplane/mlplane/internal/store"
+	hostingcontroller "github.com/mlplane/mlplane/pkg/controllers/hostingdeployment"
 	mpijobcontroller "github.com/mlplane/mlplane/pkg/controllers/mpijob"
+	tuningcontroller "github.com/mlplane/mlplane/pkg/controllers/tuningjob"
 	hostingregistry "github.com/mlplane/mlplane/pkg/registry/hostingdeployment"
 	kfdefregistry "github.com/mlplane/mlplane/pkg/registry/kfdef"
 	mpijobregistry "github.com/mlplane/mlplane/pkg/registry/mpijob"
@@ -85,6 +87,8 @@ func (o *kindOptions) controllers() map[string]controller.Setup {
 		"mpijob": mpijobcontroller.Setup(o.mpi),
 
 		// SageMaker
+		"tuningjob":         tuningcontroller.Setup(&o.sageMaker),
+		"hostingdeployment": hostingcontroller.Setup(&o.sageMaker),
 
 		// KfDef
 	}

@@ -1,0 +1,55 @@
+// Package hosting keeps a SageMaker endpoint, with its configs and models, as a HostingDeployment describes it.
+package hosting
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	sdk "github.com/aws/aws-sdk-go-v2/service/sagemaker"
+	"github.com/aws/aws-sdk-go-v2/service/sagemaker/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mlplane/mlplane/internal/sagemaker"
+	"github.com/mlplane/mlplane/internal/sagemaker/lifecycle"
+	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
+)
+
+// Kind describes deployments to the reconciler.
+var Kind = lifecycle.Kind[*v1.HostingDeployment]{
+	Name:    "hostingdeployment",
+	New:     func() *v1.HostingDeployment { return &v1.HostingDeployment{} },
+	NewList: func() client.ObjectList { return &v1.HostingDeploymentList{} },
+	Parts: func(d *v1.HostingDeployment) (*v1.CommonSpec, *v1.CommonStatus, *string) {
+		return &d.Spec.CommonSpec, &d.Status.CommonStatus, &d.Status.EndpointStatus
+	},
+	ErrorStatus: "ReconcilingEndpoint",
+	Owes:        func(d *v1.HostingDeployment) bool { return d.Status.EndpointName != "" },
+	Sync: func(ctx context.Context, pass *lifecycle.Pass, d *v1.HostingDeployment) (lifecycle.Outcome, error) {
+		return newRun(pass, d).sync(ctx)
+	},
+	Remove: func(ctx context.Context, pass *lifecycle.Pass, d *v1.HostingDeployment) (lifecycle.Outcome, error) {
+		return newRun(pass, d).remove(ctx)
+	},
+	List: list,
+}
+
+func list(ctx context.Context, session *sagemaker.Session, createdAfter time.Time, token *string) (lifecycle.Page, error) {
+	out, err := session.ListEndpoints(ctx, &sdk.ListEndpointsInput{
+		CreationTimeAfter: &createdAfter, MaxResults: new(int32(sagemaker.PageSize)), NextToken: token,
+	})
+	if err != nil {
+		return lifecycle.Page{}, err
+	}
+	page := lifecycle.Page{Marks: map[string]string{}, Next: out.NextToken}
+	for _, summary := range out.Endpoints {
+		session.Saw(aws.ToString(summary.EndpointArn))
+		page.Marks[aws.ToString(summary.EndpointName)] = mark(summary.EndpointStatus, summary.LastModifiedTime)
+	}
+	return page, nil
+}
+
+func mark(status types.EndpointStatus, modified *time.Time) string {
+	return fmt.Sprint(status, " ", aws.ToTime(modified).UnixMilli())
+}

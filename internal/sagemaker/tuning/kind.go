@@ -1,0 +1,70 @@
+package tuning
+
+import (
+	"context"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	sdk "github.com/aws/aws-sdk-go-v2/service/sagemaker"
+	"github.com/aws/aws-sdk-go-v2/service/sagemaker/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mlplane/mlplane/internal/readiness"
+	"github.com/mlplane/mlplane/internal/sagemaker"
+	"github.com/mlplane/mlplane/internal/sagemaker/lifecycle"
+	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
+)
+
+type job = v1.HyperparameterTuningJob
+
+// Kind describes tuning jobs to the reconciler.
+var Kind = lifecycle.Kind[*job]{
+	Name:    "tuningjob",
+	New:     func() *job { return &job{} },
+	NewList: func() client.ObjectList { return &v1.HyperparameterTuningJobList{} },
+	Parts: func(j *job) (*v1.CommonSpec, *v1.CommonStatus, *string) {
+		return &j.Spec.CommonSpec, &j.Status.CommonStatus, &j.Status.HyperParameterTuningJobStatus
+	},
+	ErrorStatus: "ReconcilingTuningJob",
+	Owes:        owes,
+	AtRest: func(j *job) *readiness.State {
+		if j.Status.CompletionTime == nil || !lifecycle.TagsCurrent(&j.Spec.CommonSpec, &j.Status.CommonStatus) {
+			return nil
+		}
+		return new(judge(&j.Status))
+	},
+	Sync: func(ctx context.Context, pass *lifecycle.Pass, j *job) (lifecycle.Outcome, error) {
+		return newRun(pass, j).sync(ctx)
+	},
+	Remove: func(ctx context.Context, pass *lifecycle.Pass, j *job) (lifecycle.Outcome, error) {
+		return newRun(pass, j).remove(ctx)
+	},
+	List: list,
+}
+
+// owes reports whether a job of this object's may be running.
+func owes(j *job) bool {
+	status := &j.Status
+	refused := status.AWS != nil && status.AWS.LastCreateTime == nil && status.HyperParameterTuningJobARN == ""
+	return status.SageMakerHyperParameterTuningJobName != "" && status.CompletionTime == nil && !refused
+}
+
+func list(ctx context.Context, session *sagemaker.Session, createdAfter time.Time, token *string) (lifecycle.Page, error) {
+	out, err := session.ListHyperParameterTuningJobs(ctx, &sdk.ListHyperParameterTuningJobsInput{
+		CreationTimeAfter: &createdAfter, MaxResults: new(int32(sagemaker.PageSize)), NextToken: token,
+		SortBy: types.HyperParameterTuningJobSortByOptionsCreationTime, SortOrder: types.SortOrderDescending,
+	})
+	if err != nil {
+		return lifecycle.Page{}, err
+	}
+	page := lifecycle.Page{Marks: map[string]string{}, Next: out.NextToken}
+	for _, summary := range out.HyperParameterTuningJobSummaries {
+		session.Saw(aws.ToString(summary.HyperParameterTuningJobArn))
+		page.Marks[aws.ToString(summary.HyperParameterTuningJobName)] = mark(summary.HyperParameterTuningJobStatus, summary.TrainingJobStatusCounters, summary.ObjectiveStatusCounters)
+	}
+	return page, nil
+}
+
+func mark(status types.HyperParameterTuningJobStatus, trials *types.TrainingJobStatusCounters, objectives *types.ObjectiveStatusCounters) string {
+	return sagemaker.Digest(status, counters(trials), objectives)
+}

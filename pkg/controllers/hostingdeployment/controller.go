@@ -1,0 +1,14 @@
+// Package hostingdeployment keeps SageMaker in line with HostingDeployments.
+package hostingdeployment
+
+import (
+	"github.com/mlplane/mlplane/internal/controller"
+	"github.com/mlplane/mlplane/internal/sagemaker"
+	"github.com/mlplane/mlplane/internal/sagemaker/hosting"
+	"github.com/mlplane/mlplane/internal/sagemaker/lifecycle"
+)
+
+// Setup returns the controller.
+func Setup(connector *sagemaker.Connector) controller.Setup {
+	return lifecycle.Setup(hosting.Kind, connector)
+}

@@ -1,0 +1,14 @@
+// Package tuningjob keeps SageMaker in line with HyperparameterTuningJobs.
+package tuningjob
+
+import (
+	"github.com/mlplane/mlplane/internal/controller"
+	"github.com/mlplane/mlplane/internal/sagemaker"
+	"github.com/mlplane/mlplane/internal/sagemaker/lifecycle"
+	"github.com/mlplane/mlplane/internal/sagemaker/tuning"
+)
+
+// Setup returns the controller.
+func Setup(connector *sagemaker.Connector) controller.Setup {
+	return lifecycle.Setup(tuning.Kind, connector)
+}

@@ -1,0 +1,48 @@
+package emulator
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+)
+
+var stsActions = []string{"AssumeRole", "GetCallerIdentity"}
+
+// serveSTS lets anyone assume any role.
+func (e *Emulator) serveSTS(w http.ResponseWriter, call Call) {
+	form, _ := url.ParseQuery(string(call.Body))
+	call.Action, call.Name = form.Get("Action"), form.Get("RoleArn")
+	role, err := arn.Parse(call.Name)
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	var failure *Error
+	if e.intercept != nil {
+		failure = e.intercept(call).Error
+	}
+	if !slices.Contains(stsActions, call.Action) || call.Action == "AssumeRole" && err != nil {
+		call.Refusal = invalid("the request is not emulated")
+		failure = call.Refusal
+	}
+	call.Applied = failure == nil
+	e.calls = append(e.calls, call)
+
+	w.Header().Set("Content-Type", "text/xml")
+	switch {
+	case failure != nil:
+		w.WriteHeader(failure.Status)
+		fmt.Fprintf(w, "<ErrorResponse><Error><Code>%s</Code><Message>%s</Message></Error></ErrorResponse>", failure.Code, failure.Message)
+	case call.Action == "AssumeRole":
+		// The SDK judges expiry by the real clock.
+		fmt.Fprintf(w, "<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>ASIA%s</AccessKeyId><SecretAccessKey>emulated</SecretAccessKey>"+
+			"<SessionToken>emulated</SessionToken><Expiration>%s</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>",
+			keyAccount.FindString(role.AccountID), time.Now().Add(time.Hour).UTC().Format(time.RFC3339))
+	default:
+		fmt.Fprintf(w, "<GetCallerIdentityResponse><GetCallerIdentityResult><Account>%[1]s</Account><Arn>arn:aws:iam::%[1]s:user/emulated</Arn>"+
+			"</GetCallerIdentityResult></GetCallerIdentityResponse>", call.Account)
+	}
+}
