@@ -43,7 +43,7 @@ const (
 
 var (
 	forcedGetter = regexp.MustCompile(`^([A-Za-z0-9]+)::(.*)$`)
-	scpLike      = regexp.MustCompile(`^([\w.-]+@[\w.-]+):/?(.+)$`)
+	scpLike      = regexp.MustCompile(`^([\w.-]+@[\w.-]+):(.+)$`)
 	gitHosting   = regexp.MustCompile(`^((?:github\.com|gitlab\.com|bitbucket\.org)/[^/?]+/[^/?]+?)(?:\.git)?(?:/+([^?]*))?(\?.*)?$`)
 	s3Hosting    = regexp.MustCompile(`^([a-z0-9.-]+\.)?s3([.-][a-z0-9.-]+)?\.amazonaws\.com(\.cn)?/`)
 	hostName     = regexp.MustCompile(`^[\pL\pN_:]([\pL\pN_.:-]*)$`)
@@ -99,7 +99,8 @@ func expand(text string) (Kind, string, error) {
 	case strings.ContainsFunc(text, unicode.IsSpace):
 		return "", "", errors.New("may not contain spaces or line breaks; write a space as %20")
 	case mayBeGit && scpLike.MatchString(text):
-		return Git, scpLike.ReplaceAllString(text, "ssh://$1/$2"), nil
+		// As with scp, a path is below the user's home unless it is absolute.
+		return Git, strings.Replace(scpLike.ReplaceAllString(text, "ssh://$1/./$2"), "/.//", "/", 1), nil
 	case mayBeGit && gitHosting.MatchString(text):
 		if folder := gitHosting.FindStringSubmatch(text)[2]; strings.HasPrefix(folder, "archive/") || strings.HasPrefix(folder, "tarball/") {
 			return "", "", errors.New("an archive needs a scheme; put https:// in front")

@@ -1,0 +1,172 @@
+package apply
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/discovery"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+
+	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
+)
+
+func isBuiltIn(group string) bool {
+	return clientgoscheme.Scheme.IsGroupRegistered(group) || group == crdKind.Group || group == "apiregistration.k8s.io"
+}
+
+// served is a kind in one version.
+type served struct {
+	resource   schema.GroupVersionResource
+	namespaced bool
+	verbs      metav1.Verbs
+}
+
+// catalog is what the cluster serves at one moment.
+type catalog struct {
+	// kinds has the most stable version first.
+	kinds map[schema.GroupKind][]served
+	// unavailable has the groups whose servers did not answer.
+	unavailable sets.Set[string]
+}
+
+func discover(client discovery.ServerResourcesInterface) (catalog, error) {
+	c := catalog{kinds: map[schema.GroupKind][]served{}, unavailable: sets.New[string]()}
+	_, lists, err := client.ServerGroupsAndResources()
+	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
+	if err != nil && !partial {
+		return c, fmt.Errorf("asking the cluster what it serves: %w", err)
+	}
+	for groupVersion := range failed {
+		c.unavailable.Insert(groupVersion.Group)
+	}
+	for _, list := range lists {
+		for _, resource := range list.APIResources {
+			if kind := schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind); !strings.Contains(resource.Name, "/") {
+				c.kinds[kind.GroupKind()] = append(c.kinds[kind.GroupKind()],
+					served{kind.GroupVersion().WithResource(resource.Name), resource.Namespaced, resource.Verbs})
+			}
+		}
+	}
+	for _, versions := range c.kinds {
+		slices.SortFunc(versions, func(a, b served) int {
+			return version.CompareKubeAwareVersionStrings(b.resource.Version, a.resource.Version)
+		})
+	}
+	return c, nil
+}
+
+func (c catalog) exactly(kind schema.GroupVersionKind) (served, bool) {
+	for _, candidate := range c.kinds[kind.GroupKind()] {
+		if candidate.resource.Version == kind.Version {
+			return candidate, true
+		}
+	}
+	return served{}, false
+}
+
+// nearest returns the given version of a kind, or else another.
+func (c catalog) nearest(kind schema.GroupVersionKind) (served, bool) {
+	if found, ok := c.exactly(kind); ok || len(c.kinds[kind.GroupKind()]) == 0 {
+		return found, ok
+	}
+	return c.kinds[kind.GroupKind()][0], true
+}
+
+// definition is the kind that a rendered CRD brings.
+type definition struct {
+	kind       schema.GroupKind
+	namespaced bool
+	versions   []string
+}
+
+func parseDefinition(crd []byte) (*definition, error) {
+	var parsed struct {
+		Spec struct {
+			Group, Version string
+			Scope          apiextensionsv1.ResourceScope
+			Names          struct{ Kind string }
+			Versions       []struct {
+				Name   string
+				Served bool
+			}
+		}
+	}
+	if err := json.Unmarshal(crd, &parsed); err != nil {
+		return nil, err
+	}
+	spec := parsed.Spec
+	d := &definition{
+		kind:       schema.GroupKind{Group: spec.Group, Kind: spec.Names.Kind},
+		namespaced: spec.Scope != apiextensionsv1.ClusterScoped, versions: []string{spec.Version},
+	}
+	for _, v := range spec.Versions {
+		if v.Served {
+			d.versions = append(d.versions, v.Name)
+		}
+	}
+	return d, nil
+}
+
+func definitionsIn(objects []Object) map[schema.GroupKind]*definition {
+	definitions := map[schema.GroupKind]*definition{}
+	for _, object := range objects {
+		if object.defines != nil {
+			definitions[object.defines.kind] = object.defines
+		}
+	}
+	return definitions
+}
+
+// place gives each object the namespace that its scope calls for. Of those that are then the same object, the last stays.
+func (c catalog) place(objects []Object, defaultNamespace string) []Object {
+	definitions := definitionsIn(objects)
+	var placed []Object
+	seen := sets.New[key]()
+	for _, object := range slices.Backward(objects) {
+		namespaced := true
+		if known, ok := c.nearest(kindOf(object.ObjectReference)); ok {
+			namespaced = known.namespaced
+		} else if defined := definitions[kindOf(object.ObjectReference).GroupKind()]; defined != nil {
+			namespaced = defined.namespaced
+		}
+		if !namespaced {
+			object.Namespace = ""
+		} else if object.Namespace == "" {
+			object.Namespace = defaultNamespace
+		}
+		if id := keyOf(object.ObjectReference); !seen.Has(id) {
+			seen.Insert(id)
+			placed = append(placed, object)
+		}
+	}
+	slices.Reverse(placed)
+	return placed
+}
+
+// unserved reports whether waiting cannot help an object, and the API version to use instead, if there is one.
+// A kind that the cluster has never heard of is not unserved: its CRD may yet come.
+func (c catalog) unserved(ref kfdefv1.ObjectReference, definitions map[schema.GroupKind]*definition) (replacement string, gone bool) {
+	kind := kindOf(ref)
+	_, isServed := c.exactly(kind)
+	defined := definitions[kind.GroupKind()]
+	if isServed || c.unavailable.Has(kind.Group) || defined != nil && slices.Contains(defined.versions, kind.Version) {
+		return "", false
+	}
+	groups := []string{kind.Group}
+	if kind.Group == "extensions" {
+		groups = []string{"apps", "networking.k8s.io"}
+	}
+	for _, kind.Group = range groups {
+		if other, ok := c.nearest(kind); ok {
+			return other.resource.GroupVersion().String(), true
+		}
+	}
+	return "", isBuiltIn(kind.Group)
+}

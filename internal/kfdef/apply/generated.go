@@ -1,0 +1,57 @@
+package apply
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/base64"
+	"fmt"
+	"strconv"
+)
+
+const (
+	generatorPrefix = "secret-generator.opendatahub.io/"
+	maxComplexity   = 4096
+)
+
+// generatedSecret is what Open Data Hub's annotations ask for.
+type generatedSecret struct {
+	key, kind string
+	length    int
+}
+
+// generatedFrom returns the sibling NAME-generated of a Secret that has the annotations.
+func generatedFrom(secret Object, annotations map[string]string) ([]Object, error) {
+	wanted := generatedSecret{key: annotations[generatorPrefix+"name"], kind: cmp.Or(annotations[generatorPrefix+"type"], "random")}
+	if wanted.key == "" {
+		return nil, nil
+	}
+	if wanted.kind != "random" && wanted.kind != "oauth" {
+		return nil, fmt.Errorf("the annotation %stype must be random or oauth", generatorPrefix)
+	}
+	var err error
+	wanted.length, err = strconv.Atoi(cmp.Or(annotations[generatorPrefix+"complexity"], "16"))
+	if err != nil || wanted.length < 1 || wanted.length > maxComplexity {
+		return nil, fmt.Errorf("the annotation %scomplexity must be a number from 1 to %d", generatorPrefix, maxComplexity)
+	}
+	sibling := Object{
+		ObjectReference: secret.ObjectReference, Application: secret.Application,
+		content: []byte(`{"apiVersion":"v1","kind":"Secret"}`), generated: &wanted,
+	}
+	sibling.Name += "-generated"
+	return []Object{sibling}, nil
+}
+
+// data returns the Secret's data with a new value: letters and digits, or for oauth the base64 of that many bytes.
+func (g *generatedSecret) data() map[string]any {
+	var value string
+	for len(value) < g.length {
+		value += rand.Text()
+	}
+	value = value[:g.length]
+	if g.kind == "oauth" {
+		random := make([]byte, g.length)
+		rand.Read(random)
+		value = base64.StdEncoding.EncodeToString(random)
+	}
+	return map[string]any{g.key: base64.StdEncoding.EncodeToString([]byte(value))}
+}

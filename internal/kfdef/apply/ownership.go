@@ -1,0 +1,85 @@
+package apply
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/fluxcd/pkg/ssa"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
+)
+
+// claimOn returns a KfDef's entry for an object, or nil.
+func claimOn(kfdef *kfdefv1.KfDef, object kfdefv1.InventoryEntry) *kfdefv1.InventoryEntry {
+	i := slices.IndexFunc(kfdef.Status.Inventory, func(entry kfdefv1.InventoryEntry) bool {
+		return entry.Name == object.Name && keyOf(entry.ObjectReference) == keyOf(object.ObjectReference) && (entry.UID == "" || entry.UID == object.UID)
+	})
+	if i < 0 {
+		return nil
+	}
+	return &kfdef.Status.Inventory[i]
+}
+
+// yieldToOwner reports a conflict if another KfDef applies the object. An annotation can be stale or forged, so that one's inventory must agree.
+func (c *change) yieldToOwner(ctx context.Context) *Problem {
+	name := managerOf(c.live)
+	if name.Name == "" || name == client.ObjectKeyFromObject(c.kfdef) {
+		return nil
+	}
+	var owner kfdefv1.KfDef
+	if err := c.kfdefs.Get(ctx, name, &owner); client.IgnoreNotFound(err) != nil {
+		return problemOf(err)
+	}
+	claim := claimOn(&owner, c.entry)
+	if claim == nil {
+		return nil
+	}
+	// An entry of ours makes the owner leave the object to us instead of deleting it. That takes the right to write it.
+	c.entry.Preexisting = claim.Preexisting
+	if _, err := c.apply(ctx, dryRun); err == nil {
+		c.record(c.entry)
+	}
+	return &Problem{Severity: Blocked, Reason: "Conflict", Message: fmt.Sprintf("it belongs to the KfDef %s; remove it from one of the two", name)}
+}
+
+// earlierManagers are the names under which kfctl and Open Data Hub's operator wrote.
+var earlierManagers = []ssa.FieldManager{
+	{Name: "application/apply-patch+yaml", ExactMatch: true, OperationType: metav1.ManagedFieldsOperationApply},
+	{Name: "kfctl", OperationType: metav1.ManagedFieldsOperationUpdate},
+	{Name: "opendatahub-operator", OperationType: metav1.ManagedFieldsOperationUpdate},
+}
+
+// takeoverPatch makes their fields ours, or those that leave the manifests would stay for ever. It is empty if they have none.
+func (c *change) takeoverPatch() []ssa.JSONPatch {
+	if c.live == nil {
+		return nil
+	}
+	managers := earlierManagers
+	if annotations := c.live.GetAnnotations(); annotations[creatorAnnotation] != "" && annotations[managerAnnotation] == "" {
+		// kfctl applied with kubectl's library, which in later versions writes under this name.
+		managers = append(slices.Clone(managers), ssa.FieldManager{Name: "kubectl-client-side-apply", OperationType: metav1.ManagedFieldsOperationUpdate})
+	}
+	patch, _ := ssa.PatchReplaceFieldsManagers(c.live, managers, fieldManager) // The cluster has parsed these fields already.
+	return patch
+}
+
+func (c *change) takeOver(ctx context.Context) error {
+	var operations []any
+	for _, operation := range c.takeoverPatch() {
+		operations = append(operations, operation)
+	}
+	if len(operations) == 0 {
+		return nil
+	}
+	unchanged := map[string]string{"op": "replace", "path": "/metadata/resourceVersion", "value": c.live.GetResourceVersion()}
+	patch, err := json.Marshal(append(operations, unchanged))
+	if err == nil {
+		_, err = c.api.Patch(ctx, c.Name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+	}
+	return err
+}

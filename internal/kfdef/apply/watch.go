@@ -1,0 +1,117 @@
+package apply
+
+import (
+	"context"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/metadata/metadatainformer"
+	"k8s.io/client-go/tools/cache"
+)
+
+// watcher follows the metadata of managed objects, for those kinds only that some KfDef has.
+type watcher struct {
+	client metadata.Interface
+
+	mu      sync.Mutex
+	ctx     context.Context
+	notify  func(kfdef types.NamespacedName)
+	watches map[schema.GroupVersionResource]*watch
+}
+
+type watch struct {
+	objects cache.Store
+	users   sets.Set[types.NamespacedName]
+	stop    context.CancelFunc
+}
+
+// want sets the resources that a KfDef needs watched. A watch that nobody needs ends, as one must whose CRD is gone.
+func (w *watcher) want(kfdef types.NamespacedName, resources sets.Set[schema.GroupVersionResource]) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for resource, running := range w.watches {
+		if !resources.Has(resource) && running.users.Delete(kfdef).Len() == 0 {
+			running.stop()
+			delete(w.watches, resource)
+		}
+	}
+	for resource := range resources {
+		if w.watches[resource] == nil {
+			w.watches[resource] = w.start(resource)
+		}
+		w.watches[resource].users.Insert(kfdef)
+	}
+}
+
+func (w *watcher) start(resource schema.GroupVersionResource) *watch {
+	informer := metadatainformer.NewFilteredMetadataInformer(w.client, resource, metav1.NamespaceAll, 0, nil,
+		func(options *metav1.ListOptions) { options.LabelSelector = uidLabel }).Informer()
+	// Both fail only on an informer that has started.
+	utilruntime.Must(informer.SetTransform(keepIdentity))
+	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc: w.changed, DeleteFunc: w.changed,
+		UpdateFunc: func(old, current any) { w.changed(old); w.changed(current) },
+	})
+	utilruntime.Must(err)
+	ctx, stop := context.WithCancel(w.ctx)
+	started := &watch{objects: informer.GetStore(), users: sets.New[types.NamespacedName](), stop: stop}
+	go informer.RunWithContext(ctx)
+	go func() {
+		// What was deleted before the first list causes no event.
+		if cache.WaitForCacheSync(ctx.Done(), informer.HasSynced) {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			for user := range started.users {
+				w.notify(user)
+			}
+		}
+	}()
+	return started
+}
+
+func keepIdentity(item any) (any, error) {
+	if object, ok := item.(*metav1.PartialObjectMetadata); ok {
+		object.ObjectMeta = metav1.ObjectMeta{
+			Namespace: object.Namespace, Name: object.Name, ResourceVersion: object.ResourceVersion,
+			Annotations: map[string]string{managerAnnotation: object.Annotations[managerAnnotation]},
+		}
+	}
+	return item, nil
+}
+
+func (w *watcher) changed(item any) {
+	if last, ok := item.(cache.DeletedFinalStateUnknown); ok {
+		item = last.Obj
+	}
+	if object, ok := item.(metav1.Object); ok {
+		if kfdef := managerOf(object); kfdef.Name != "" {
+			w.notify(kfdef)
+		}
+	}
+}
+
+// managerOf returns the KfDef that an object's annotation names, or the zero value.
+func managerOf(object metav1.Object) types.NamespacedName {
+	name, err := cache.ParseObjectName(object.GetAnnotations()[managerAnnotation])
+	if err != nil || name.Namespace == "" {
+		return types.NamespacedName{}
+	}
+	return name.AsNamespacedName()
+}
+
+// version returns the resource version at which an object was last seen, or "".
+func (w *watcher) version(resource schema.GroupVersionResource, namespace, name string) string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if running := w.watches[resource]; running != nil {
+		if item, found, _ := running.objects.GetByKey(cache.NewObjectName(namespace, name).String()); found {
+			return item.(metav1.Object).GetResourceVersion()
+		}
+	}
+	return ""
+}

@@ -1,0 +1,95 @@
+// Package fetch downloads KfDef sources into a cache, from where the administrator allows and from nowhere else.
+package fetch
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"time"
+
+	"k8s.io/utils/lru"
+
+	"github.com/mlplane/mlplane/internal/kfdef/allow"
+	"github.com/mlplane/mlplane/pkg/apis/kfdef/source"
+)
+
+const (
+	timeout          = 5 * time.Minute
+	rememberedCopies = 1024
+)
+
+// Format says how a cached copy is read.
+type Format string
+
+// The formats of cached copies.
+const (
+	Archive Format = "archive"
+	// Directory is a tar of a local directory, which has no top folder to strip.
+	Directory Format = "directory"
+	GitPack   Format = "git"
+	// File is a single manifest that a kustomization names by its URL.
+	File Format = "file"
+)
+
+// Request names a source, and what its user has to reach it with.
+type Request struct {
+	URI source.URI
+	// SingleFile takes an HTTP body as it is, and not as an archive.
+	SingleFile bool
+	// Secret is the data of the repo's secretRef.
+	Secret map[string][]byte
+}
+
+// Copy is a source as it was once fetched.
+type Copy struct {
+	Format Format
+	// Digest is "sha256:HEX" of the cached bytes.
+	Digest string
+	// Commit is empty if the source names none.
+	Commit string
+
+	etag, lastModified string
+}
+
+// Fetcher is the one way in which sources reach the server.
+type Fetcher struct {
+	*Cache
+	allowed allow.List
+	proxy   func(*http.Request) (*url.URL, error)
+	// latest holds the last Copy of each request, credentials included, to make the next one conditional.
+	latest *lru.Cache
+}
+
+// New returns a fetcher that uses the proxy of the process's environment.
+func New(allowed allow.List, cache *Cache) *Fetcher {
+	return &Fetcher{Cache: cache, allowed: allowed, proxy: http.ProxyFromEnvironment, latest: lru.New(rememberedCopies)}
+}
+
+// Fetch returns the source as it is now. It always asks the source, so nobody gets a copy that they could not fetch.
+func (f *Fetcher) Fetch(ctx context.Context, request Request) (Copy, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	identity, err := json.Marshal([]any{request.URI.URL.String(), request})
+	if err != nil {
+		return Copy{}, err
+	}
+	key := sha256.Sum256(identity)
+	var previous, current Copy
+	if known, found := f.latest.Get(key); found && f.Has(known.(Copy)) {
+		previous = known.(Copy)
+	}
+	switch request.URI.Kind {
+	case source.Local:
+		current, err = f.local(request.URI)
+	case source.Git:
+		current, err = f.git(ctx, request, previous)
+	case source.HTTP, source.S3:
+		current, err = f.download(ctx, request, previous)
+	}
+	if err == nil {
+		f.latest.Add(key, current)
+	}
+	return current, err
+}

@@ -1,0 +1,57 @@
+// Package render builds the applications of a KfDef with kustomize, in memory, in a child process.
+package render
+
+import (
+	"encoding/json"
+
+	"github.com/mlplane/mlplane/internal/kfdef/fetch"
+	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
+)
+
+// Request is all that a render depends on.
+type Request struct {
+	// Name, Namespace and UID are the KfDef's, and Project is that of its GCP plugin.
+	Name, Namespace, UID, Project string
+	// Stack builds every path as it is.
+	Stack        bool
+	Applications []Application
+	// Repos are keyed by name.
+	Repos       map[string]Source
+	MemoryLimit int64
+}
+
+// Application is the entries of one name, merged.
+type Application struct {
+	Name string
+	// Dirs has the application's directory, then any whose files are laid over it.
+	Dirs     []kfdefv1.RepoRef
+	Overlays []string
+	// Parameters have their secrets resolved.
+	Parameters []kfdefv1.Parameter
+	Patches    []kfdefv1.Patch
+	Images     []kfdefv1.Image
+	// Remotes has those that have been fetched, by URI.
+	Remotes map[string]Source
+}
+
+// Source is a fetched copy, and where it lies.
+type Source struct {
+	fetch.Copy
+	Path, Subdir string
+}
+
+// Remote is a git repository or a file that a kustomization names by its address.
+type Remote struct {
+	URI  string
+	File bool
+}
+
+// Result is the outcome for one application: objects, an error, or remotes to fetch before trying again.
+type Result struct {
+	Objects  []json.RawMessage
+	Warnings []string
+	Error    string
+	// Transient marks an error that the same request may not meet again.
+	Transient bool
+	Needs     []Remote
+}

@@ -1,0 +1,105 @@
+package kfdef
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/mlplane/mlplane/pkg/apis/kfdef/source"
+	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
+)
+
+// secrets resolves spec.secrets, and remembers the values so that it can hide them.
+type secrets struct {
+	declared   []kfdefv1.Secret
+	client     corev1client.SecretInterface
+	allowedEnv []string
+	values     map[string]string
+}
+
+func (s *secrets) data(ctx context.Context, name string) (map[string][]byte, error) {
+	secret, err := s.client.Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("reading the Secret %s: %w", name, err)
+	}
+	return secret.Data, nil
+}
+
+// resolve returns parameters with plain values.
+func (s *secrets) resolve(ctx context.Context, parameters []kfdefv1.Parameter) ([]kfdefv1.Parameter, error) {
+	resolved := slices.Clone(parameters)
+	for i, parameter := range parameters {
+		name := parameter.ValueFromSecret
+		if _, known := s.values[name]; name != "" && !known {
+			value, err := s.lookUp(ctx, name)
+			if err != nil {
+				return nil, fmt.Errorf("secret %s: %w", name, err)
+			}
+			// A Secret made from a file ends in a line break.
+			if value = strings.TrimRight(value, "\r\n"); strings.ContainsAny(value, "\r\n") {
+				return nil, fmt.Errorf("secret %s: it has a line break, so it cannot be a parameter", name)
+			}
+			s.values[name] = value
+		}
+		resolved[i].Value = cmp.Or(s.values[name], parameter.Value)
+	}
+	return resolved, nil
+}
+
+func (s *secrets) lookUp(ctx context.Context, name string) (string, error) {
+	var from kfdefv1.SecretSource
+	for _, secret := range s.declared {
+		if secret.Name == name && secret.SecretSource != nil {
+			from = *secret.SecretSource
+		}
+	}
+	switch {
+	case from.LiteralSource != nil:
+		return from.LiteralSource.Value, nil
+	case from.EnvSource != nil && !slices.Contains(s.allowedEnv, from.EnvSource.Name):
+		return "", fmt.Errorf("the variable %s is not allowed; an administrator can add it to --kfdef-allow-env", from.EnvSource.Name)
+	case from.EnvSource != nil:
+		if value, set := os.LookupEnv(from.EnvSource.Name); set {
+			return value, nil
+		}
+		return "", fmt.Errorf("the variable %s is not set in the server's environment", from.EnvSource.Name)
+	case from.SecretKeyRef != nil:
+		data, err := s.data(ctx, from.SecretKeyRef.Name)
+		value, found := data[from.SecretKeyRef.Key]
+		if err == nil && !found {
+			err = fmt.Errorf("the Secret %s has no key %s", from.SecretKeyRef.Name, from.SecretKeyRef.Key)
+		}
+		return string(value), err
+	}
+	return "", errors.New("it has no source in spec.secrets")
+}
+
+var urlInText = regexp.MustCompile(`\w+://[^\s'"]+`)
+
+// redact hides the resolved values in each form that an error may quote them in, and the credentials in URLs.
+func (s *secrets) redact(text string) string {
+	var forms []string
+	for _, value := range s.values {
+		if quoted := strconv.Quote(value); value != "" {
+			inJSON, _ := json.Marshal(value) // A string cannot fail.
+			forms = append(forms, value, quoted[1:len(quoted)-1], string(inJSON[1:len(inJSON)-1]), base64.StdEncoding.EncodeToString([]byte(value)))
+		}
+	}
+	// One value may contain another.
+	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	for _, form := range forms {
+		text = strings.ReplaceAll(text, form, "***")
+	}
+	return urlInText.ReplaceAllStringFunc(text, source.Redact)
+}

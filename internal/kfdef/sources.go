@@ -1,0 +1,137 @@
+package kfdef
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/mlplane/mlplane/internal/kfdef/fetch"
+	"github.com/mlplane/mlplane/internal/kfdef/render"
+	"github.com/mlplane/mlplane/pkg/apis/kfdef/source"
+	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
+)
+
+// sources picks the revision of each source for one pass: the one in the status, unless it is time to fetch.
+type sources struct {
+	fetcher *fetch.Fetcher
+	kfdef   *kfdefv1.KfDef
+	secrets *secrets
+	memory  *Memory
+	refetch bool
+
+	opened map[string]opened
+	inUse  []kfdefv1.RepoCache
+	// stale has the errors of the fetches that an earlier revision stands in for.
+	stale []error
+}
+
+type opened struct {
+	source render.Source
+	err    error
+}
+
+func (s *sources) declared(name string) (kfdefv1.Repo, source.URI, error) {
+	i := slices.IndexFunc(s.kfdef.Spec.Repos, func(repo kfdefv1.Repo) bool { return repo.Name == name })
+	if i < 0 {
+		return kfdefv1.Repo{}, source.URI{}, fmt.Errorf("spec.repos has no repo %q", name)
+	}
+	repo := s.kfdef.Spec.Repos[i]
+	uri, err := source.Parse(repo.URI)
+	if err != nil {
+		err = fmt.Errorf("the uri of repo %s: %w", name, err)
+	}
+	return repo, uri, err
+}
+
+func (s *sources) credentials(ctx context.Context, repo kfdefv1.Repo) (map[string][]byte, error) {
+	if repo.SecretRef == nil {
+		return nil, nil
+	}
+	return s.secrets.data(ctx, repo.SecretRef.Name)
+}
+
+func (s *sources) repo(ctx context.Context, name string) (render.Source, error) {
+	repo, uri, err := s.declared(name)
+	if err != nil {
+		return render.Source{}, err
+	}
+	return s.open(name, "repo "+name, uri, func() (fetch.Copy, error) {
+		secret, err := s.credentials(ctx, repo)
+		if err != nil {
+			return fetch.Copy{}, err
+		}
+		return s.fetcher.Fetch(ctx, fetch.Request{URI: uri, Secret: secret})
+	})
+}
+
+// remote opens what a kustomization in a repo names by its address. The repo's credentials go only to the repo's host.
+func (s *sources) remote(ctx context.Context, remote render.Remote, repoName string) (render.Source, error) {
+	name := source.Redact(remote.URI)
+	repo, repoURI, err := s.declared(repoName)
+	uri := source.URI{Kind: source.HTTP}
+	if err == nil && remote.File {
+		uri.URL, err = url.Parse(remote.URI)
+	} else if err == nil {
+		uri, err = source.Parse(remote.URI)
+	}
+	if err != nil {
+		return render.Source{}, fmt.Errorf("the remote base %s: %w", name, err)
+	}
+	return s.open(name, "remote "+repoName+" "+remote.URI, uri, func() (fetch.Copy, error) {
+		secret, err := s.credentials(ctx, repo)
+		if err != nil {
+			return fetch.Copy{}, err
+		}
+		if uri.URL.Scheme != repoURI.URL.Scheme || uri.URL.Host != repoURI.URL.Host {
+			secret = map[string][]byte{"ca.crt": secret["ca.crt"]}
+		}
+		return s.fetcher.Fetch(ctx, fetch.Request{URI: uri, SingleFile: remote.File, Secret: secret})
+	})
+}
+
+// open fetches a source at most once in a pass. id tells it from the KfDef's others, which its redacted name may not.
+func (s *sources) open(name, id string, uri source.URI, fetchNow func() (fetch.Copy, error)) (render.Source, error) {
+	if known, found := s.opened[id]; found {
+		return known.source, known.err
+	}
+	slot := fmt.Sprintf("%.8x", sha256.Sum256([]byte(id)))
+	current, usable := s.pinned(slot)
+	if !usable || s.refetch {
+		fetched, err := fetchNow()
+		if err != nil {
+			err = fmt.Errorf("fetching %s: %w", name, err)
+		}
+		switch {
+		case err == nil:
+			current = fetched
+		case usable:
+			s.stale = append(s.stale, err)
+		default:
+			s.opened[id] = opened{err: err}
+			return render.Source{}, err
+		}
+	}
+	s.inUse = append(s.inUse, kfdefv1.RepoCache{
+		Name: name, LocalPath: string(current.Format) + "/" + slot, ObservedGeneration: s.kfdef.Generation,
+		Digest: current.Digest, Revision: cmp.Or(current.Commit, current.Digest),
+	})
+	s.opened[id] = opened{source: render.Source{Copy: current, Path: s.fetcher.Path(current), Subdir: uri.Subdir}}
+	return s.opened[id].source, nil
+}
+
+// pinned returns the copy that was fetched for this generation, if it is still on disk or its render is in memory.
+func (s *sources) pinned(slot string) (fetch.Copy, bool) {
+	for _, entry := range s.kfdef.Status.ReposCache {
+		format, ours := strings.CutSuffix(entry.LocalPath, "/"+slot)
+		if !ours || entry.ObservedGeneration != s.kfdef.Generation {
+			continue
+		}
+		cached := fetch.Copy{Format: fetch.Format(format), Digest: entry.Digest, Commit: strings.TrimPrefix(entry.Revision, entry.Digest)}
+		return cached, s.fetcher.Has(cached) || s.memory.complete
+	}
+	return fetch.Copy{}, false
+}

@@ -1,0 +1,205 @@
+package kfdef
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/mlplane/mlplane/internal/kfdef"
+	"github.com/mlplane/mlplane/internal/kfdef/apply"
+	"github.com/mlplane/mlplane/internal/readiness"
+	"github.com/mlplane/mlplane/pkg/apis/condition"
+	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
+)
+
+// resyncPeriod is how soon a change is noticed that no watch reports, as in a Secret that feeds a parameter.
+const resyncPeriod = 5 * time.Minute
+
+type reconciler struct {
+	client client.Client
+	// reader is uncached: a stale inventory would lose objects.
+	reader  client.Reader
+	events  record.EventRecorder
+	backoff workqueue.TypedRateLimiter[reconcile.Request]
+	passes  passes
+	// Both are nil when the server is standalone.
+	planner *kfdef.Planner
+	cluster *apply.Cluster
+}
+
+// visit is one reconcile.
+type visit struct {
+	*reconciler
+	*memory
+	object *kfdefv1.KfDef
+	// stored is the status as it was last read or written.
+	stored *kfdefv1.KfDefStatus
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	object := &kfdefv1.KfDef{}
+	if err := r.reader.Get(ctx, request.NamespacedName, object); apierrors.IsNotFound(err) {
+		r.forget(request)
+		return reconcile.Result{}, nil
+	} else if err != nil {
+		return reconcile.Result{}, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	v := &visit{reconciler: r, memory: r.passes.begin(object, cancel), object: object, stored: object.Status.DeepCopy()}
+	act := v.install
+	if object.DeletionTimestamp != nil {
+		act = v.uninstall
+	}
+	problems, err := act(ctx)
+	switch {
+	case errors.Is(ctx.Err(), context.Canceled), apierrors.IsConflict(err), apierrors.IsNotFound(err):
+		// The KfDef has changed under this pass.
+		return reconcile.Result{RequeueAfter: firstRetry}, nil
+	case err != nil:
+		return reconcile.Result{}, err
+	case slices.ContainsFunc(problems, apply.Problem.Unapplied):
+		return reconcile.Result{RequeueAfter: r.backoff.When(request)}, nil
+	}
+	r.backoff.Forget(request)
+	if interval := object.Spec.Interval; interval != nil && v.obstacle() == nil && !object.Spec.Suspend {
+		return reconcile.Result{RequeueAfter: min(resyncPeriod, max(firstRetry, v.renders.UntilRefetch(interval.Duration)))}, nil
+	}
+	return reconcile.Result{RequeueAfter: resyncPeriod}, nil
+}
+
+func (r *reconciler) forget(request reconcile.Request) {
+	r.passes.forget(request.NamespacedName)
+	r.backoff.Forget(request)
+	if r.cluster != nil {
+		r.cluster.Forget(request.NamespacedName)
+	}
+}
+
+// obstacle returns why the cluster cannot be touched, or nil.
+func (v *visit) obstacle() *apply.Problem {
+	switch {
+	case v.cluster == nil:
+		return &apply.Problem{Severity: apply.Blocked, Reason: "NoCluster",
+			Message: "the server has no cluster to install into; start it with --kubeconfig or --in-cluster"}
+	case v.object.Status.ActingIdentity == nil:
+		return &apply.Problem{Severity: apply.Blocked, Reason: "NoIdentity",
+			Message: "nobody is recorded to act as; set spec.serviceAccountName, or change the spec to act as yourself"}
+	}
+	return nil
+}
+
+func (v *visit) install(ctx context.Context) ([]apply.Problem, error) {
+	if obstacle := v.obstacle(); obstacle != nil {
+		kfdef.ReportIdle(v.object, obstacle.Reason, obstacle.Message, time.Now())
+		return nil, v.save(ctx)
+	}
+	if v.object.Spec.Suspend {
+		v.cluster.Forget(client.ObjectKeyFromObject(v.object))
+		kfdef.ReportIdle(v.object, "Suspended", "nothing is fetched, applied or repaired while spec.suspend is true", time.Now())
+		return nil, v.save(ctx)
+	}
+	if controllerutil.AddFinalizer(v.object, kfdefv1.Finalizer) {
+		if err := v.client.Update(ctx, v.object); err != nil {
+			return nil, err
+		}
+	}
+	pass, err := v.cluster.Begin(v.object, &v.applied)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := v.planner.Plan(ctx, v.object, pass.Secrets, &v.renders)
+	if err != nil {
+		return nil, err
+	}
+	problems, err := pass.Apply(ctx, plan.Objects, plan.Complete, func() error { return v.save(ctx) })
+	if err != nil {
+		return nil, err
+	}
+	plan.Report(v.object, problems, time.Now())
+	if err := v.save(ctx); err != nil {
+		return nil, err
+	}
+	v.reportSpared(ctx, pass)
+	return slices.Concat(plan.Problems, problems), nil
+}
+
+// uninstall needs no source: it works from the inventory.
+func (v *visit) uninstall(ctx context.Context) ([]apply.Problem, error) {
+	if !controllerutil.ContainsFinalizer(v.object, kfdefv1.Finalizer) {
+		return nil, nil
+	}
+	var problems []apply.Problem
+	switch obstacle := v.obstacle(); {
+	case len(v.object.Status.Inventory) == 0 || v.object.Spec.DeletionPolicy == kfdefv1.DeletionPolicyOrphan:
+	case obstacle != nil:
+		problems = append(problems, *obstacle)
+	default:
+		pass, err := v.cluster.Begin(v.object, &v.applied)
+		if err != nil {
+			return nil, err
+		}
+		if problems, err = pass.Delete(ctx); err != nil {
+			return nil, err
+		}
+		v.reportSpared(ctx, pass)
+	}
+	if len(problems) > 0 {
+		kfdef.ReportProblems(v.object, problems, time.Now())
+		return problems, v.save(ctx)
+	}
+	controllerutil.RemoveFinalizer(v.object, kfdefv1.Finalizer)
+	if err := v.client.Update(ctx, v.object); err != nil {
+		return nil, err
+	}
+	v.events.Event(v.object, corev1.EventTypeNormal, "KfDefDeletionSuccessful", "the KfDef is deleted")
+	return nil, nil
+}
+
+// reportSpared also logs, since a terminating namespace takes no Events.
+func (v *visit) reportSpared(ctx context.Context, pass *apply.Pass) {
+	for _, note := range pass.Spared {
+		log.FromContext(ctx).Info("Sparing an object", "why", note)
+	}
+	if len(pass.Spared) > 0 {
+		v.events.Event(v.object, corev1.EventTypeNormal, "Spared", readiness.Shorten(strings.Join(pass.Spared, "; ")))
+	}
+}
+
+// save writes the status if it has changed, and then announces a new outcome.
+func (v *visit) save(ctx context.Context) error {
+	before := v.stored
+	if equality.Semantic.DeepEqual(before, &v.object.Status) {
+		return nil
+	}
+	if err := v.client.Status().Update(ctx, v.object); err != nil {
+		return err
+	}
+	v.stored = v.object.Status.DeepCopy()
+	was, is := condition.Find(before.Conditions, condition.Ready), condition.Find(v.stored.Conditions, condition.Ready)
+	switch failed := condition.IsTrue(v.stored.Conditions, kfdefv1.ConditionDegraded); {
+	case is == nil || was != nil && was.Reason == is.Reason && was.ObservedGeneration == is.ObservedGeneration:
+	case is.Status == metav1.ConditionTrue:
+		v.events.Event(v.object, corev1.EventTypeNormal, "KfDefCreationSuccessful", is.Message)
+	case failed && v.object.DeletionTimestamp != nil:
+		v.events.Event(v.object, corev1.EventTypeWarning, "KfDefDeletionFailed", is.Message)
+	case failed:
+		v.events.Event(v.object, corev1.EventTypeWarning, is.Reason, is.Message)
+	default:
+		v.events.Event(v.object, corev1.EventTypeNormal, is.Reason, is.Message)
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+// Package kfdef is the controller that installs what KfDefs describe.
+package kfdef
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	controllerruntime "sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/mlplane/mlplane/internal/controller"
+	"github.com/mlplane/mlplane/internal/kfdef"
+	"github.com/mlplane/mlplane/internal/kfdef/apply"
+	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
+)
+
+const (
+	// workers mostly wait for sources and webhooks, so there are many: a slow KfDef must not delay another.
+	workers = 64
+	// settleDelay makes one pass of a burst of changes.
+	settleDelay = 200 * time.Millisecond
+	firstRetry  = 250 * time.Millisecond
+	lastRetry   = 30 * time.Second
+)
+
+// Setup returns the controller.
+func Setup(options *kfdef.Options) controller.Setup {
+	return func(env controller.Environment) (err error) {
+		r := &reconciler{
+			client: env.Manager.GetClient(), reader: env.Manager.GetAPIReader(), events: env.Recorder("kfdef-controller"),
+			backoff: newBackoff(), passes: passes{byName: map[types.NamespacedName]*memory{}},
+		}
+		build := builder.ControllerManagedBy(env.Manager).Named("kfdef").
+			For(&kfdefv1.KfDef{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: r.onUpdate})).
+			WithOptions(controllerruntime.Options{MaxConcurrentReconciles: workers, RateLimiter: newBackoff()})
+		if env.Host == nil {
+			return build.Complete(r)
+		}
+		if r.planner, err = kfdef.NewPlanner(options, env.DataDir); err != nil {
+			return err
+		}
+		if r.cluster, err = apply.NewCluster(env.Host, r.reader); err != nil {
+			return err
+		}
+		return build.WatchesRawSource(source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+			r.cluster.Watch(ctx, func(name types.NamespacedName) { queue.AddAfter(reconcile.Request{NamespacedName: name}, settleDelay) })
+			return nil
+		})).Complete(r)
+	}
+}
+
+// onUpdate passes over writes to the status, and cuts short the work on a spec that has been changed or deleted.
+func (r *reconciler) onUpdate(update event.UpdateEvent) bool {
+	old, current := update.ObjectOld, update.ObjectNew
+	if old.GetGeneration() != current.GetGeneration() || old.GetUID() != current.GetUID() {
+		r.passes.interrupt(current)
+		return true
+	}
+	return old.GetAnnotations()[kfdefv1.RefetchAnnotation] != current.GetAnnotations()[kfdefv1.RefetchAnnotation] ||
+		len(old.GetFinalizers()) > len(current.GetFinalizers())
+}
+
+func newBackoff() workqueue.TypedRateLimiter[reconcile.Request] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, lastRetry)
+}
