@@ -15,6 +15,8 @@ type Environment struct {
 	// Host reaches the host cluster, with no client-side rate limit. It is nil when the server is standalone.
 	// A controller that watches the host adds its own label-filtered cache to Manager.
 	Host *rest.Config
+	// DataDir is the data directory, which no other process uses.
+	DataDir string
 	// Recorder returns a recorder of Events on the host under a component's name. Standalone, Events are dropped.
 	Recorder func(component string) record.EventRecorder
 }

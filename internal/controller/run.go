@@ -21,6 +21,8 @@ type Connections struct {
 	Loopback *rest.Config
 	// Host is nil when the server is standalone.
 	Host *rest.Config
+	// DataDir is the data directory.
+	DataDir string
 	// AddKinds registers our own kinds.
 	AddKinds func(*runtime.Scheme) error
 }
@@ -50,7 +52,7 @@ func Run(ctx context.Context, connections Connections, controllers []Setup) erro
 		}
 		events.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: core.Events("")})
 	}
-	env := Environment{Manager: mgr, Host: connections.Host, Recorder: func(component string) record.EventRecorder {
+	env := Environment{Manager: mgr, Host: connections.Host, DataDir: connections.DataDir, Recorder: func(component string) record.EventRecorder {
 		return events.NewRecorder(scheme, corev1.EventSource{Component: component})
 	}}
 	for _, setup := range controllers {

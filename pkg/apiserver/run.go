@@ -80,7 +80,7 @@ func (s *server) awaitReady(ctx context.Context) error {
 
 // lead runs the controllers on one replica, and only while the store can be believed.
 func (s *server) lead(ctx context.Context, controllers Controllers) error {
-	connections := controller.Connections{Loopback: asOwnClient(s.generic.LoopbackClientConfig), AddKinds: s.api.addPublicTypes}
+	connections := controller.Connections{Loopback: asOwnClient(s.generic.LoopbackClientConfig), DataDir: s.backend.dataDir, AddKinds: s.api.addPublicTypes}
 	if s.host != nil {
 		connections.Host = s.host.config
 	}
