@@ -6,11 +6,13 @@ import (
 
 	"github.com/mlplane/mlplane/internal/controller"
 	"github.com/mlplane/mlplane/internal/kfdef"
+	"github.com/mlplane/mlplane/internal/kfdef/render"
 	"github.com/mlplane/mlplane/internal/mpi"
 	"github.com/mlplane/mlplane/internal/mpi/execclient"
 	"github.com/mlplane/mlplane/internal/sagemaker"
 	"github.com/mlplane/mlplane/internal/store"
 	hostingcontroller "github.com/mlplane/mlplane/pkg/controllers/hostingdeployment"
+	kfdefcontroller "github.com/mlplane/mlplane/pkg/controllers/kfdef"
 	mpijobcontroller "github.com/mlplane/mlplane/pkg/controllers/mpijob"
 	tuningcontroller "github.com/mlplane/mlplane/pkg/controllers/tuningjob"
 	hostingregistry "github.com/mlplane/mlplane/pkg/registry/hostingdeployment"
@@ -91,6 +93,7 @@ func (o *kindOptions) controllers() map[string]controller.Setup {
 		"hostingdeployment": hostingcontroller.Setup(&o.sageMaker),
 
 		// KfDef
+		"kfdef": kfdefcontroller.Setup(&o.kfdef),
 	}
 }
 
@@ -101,5 +104,6 @@ func helperCommands() []*cobra.Command {
 		execclient.Command(),
 
 		// KfDef
+		render.Command(),
 	}
 }

@@ -15,8 +15,7 @@ import (
 )
 
 const (
-	// Subcommand is the hidden command of the binary that calls Serve.
-	Subcommand = "render-kfdef"
+	subcommand = "render-kfdef"
 
 	maxProcesses   = 4
 	maxOutputBytes = 64 << 20
@@ -30,7 +29,7 @@ type Renderer struct {
 	slots   *semaphore.Weighted
 }
 
-// NewRenderer uses a binary that has Subcommand. The limits hold for each process.
+// NewRenderer uses a binary that has Command. The limits hold for each process.
 func NewRenderer(binary string, memory int64, timeout time.Duration) *Renderer {
 	return &Renderer{binary: binary, memory: memory, timeout: timeout, slots: semaphore.NewWeighted(maxProcesses)}
 }
@@ -78,7 +77,7 @@ func (r *Renderer) run(ctx context.Context, request Request, output *io.LimitedR
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var complaints firstBytes
-	child := exec.CommandContext(ctx, r.binary, Subcommand)
+	child := exec.CommandContext(ctx, r.binary, subcommand)
 	child.Env, child.Stdin, child.Stderr = []string{}, bytes.NewReader(input), &complaints
 	if output.R, err = child.StdoutPipe(); err != nil {
 		return nil, err

@@ -12,13 +12,25 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	"github.com/spf13/cobra"
+
 	"github.com/mlplane/mlplane/internal/kfdef/fetch"
 	"github.com/mlplane/mlplane/internal/kfdef/tree"
 )
 
-// Serve is the child process: it reads a Request, and writes a Result for each application as that is built.
+// Command is the hidden subcommand that a Renderer runs.
+func Command() *cobra.Command {
+	return &cobra.Command{
+		Use: subcommand, Hidden: true, Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return serve(command.InOrStdin(), command.OutOrStdout())
+		},
+	}
+}
+
+// serve is the child process: it reads a Request, and writes a Result for each application as that is built.
 // The builds run one after another, since kustomize keeps its schema and HTTP client in globals.
-func Serve(input io.Reader, output io.Writer) error {
+func serve(input io.Reader, output io.Writer) error {
 	var request Request
 	if err := json.NewDecoder(input).Decode(&request); err != nil {
 		return fmt.Errorf("reading the request: %w", err)
@@ -30,6 +42,7 @@ func Serve(input io.Reader, output io.Writer) error {
 	debug.SetMemoryLimit(request.MemoryLimit / 2)
 	// Kustomize's deprecation notices would bury the runtime's last words, which do not go through os.Stderr.
 	log.SetOutput(io.Discard)
+	defer func(stderr *os.File) { os.Stderr = stderr }(os.Stderr)
 	os.Stderr = nil
 	trees := unpacked{}
 	for _, application := range request.Applications {
