@@ -11,12 +11,12 @@ image:
 		-user 65532:65532 -entrypoint /mlplane -ca-certificates
 	rm -r dist/root
 
-# KEEP=1 leaves it running. CLUSTER, ADDRESS and LOAD_IMAGE name a cluster of your own; see docs/local-cluster.md.
+# KEEP=1 leaves it running. To use a cluster of your own, see docs/local-cluster.md.
 demo:
-	@hack/demo/run
+	@hack/demo $(if $(KEEP),--keep) $(DEMO_FLAGS)
 
 demo-down:
-	@hack/demo/down
+	@hack/demo down
 
 e2e: image
 	hack/vmcluster install mpi openmpi5 mpich mpi-exec

@@ -1,0 +1,64 @@
+//go:build e2e
+
+// Package e2e tests on the local cluster's real node. `make e2e` builds what it needs, and runs it.
+package e2e
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/mlplane/mlplane/test/harness"
+)
+
+// patience is kubectl's, and allows for a node that is emulated on a busy machine.
+const patience = "--timeout=5m"
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+// The steps share one boot, and each needs the cluster as the one before leaves it.
+func TestOnTheNode(t *testing.T) {
+	vmcluster(t, "up")
+	t.Cleanup(func() { vmcluster(t, "down") })
+
+	t.Run("demo", testDemo)
+	if !t.Run("install", testInstall) {
+		return
+	}
+	t.Run("allreduce", testAllReduce)
+	t.Run("restart", testRestart)
+}
+
+func run(t *testing.T, program string, args ...string) string {
+	t.Helper()
+	printed, err := exec.Command(program, args...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s %s: %v\n%s", program, strings.Join(args, " "), err, printed)
+	}
+	return string(printed)
+}
+
+func vmcluster(t *testing.T, args ...string) string {
+	t.Helper()
+	return run(t, harness.Path("hack", "vmcluster"), args...)
+}
+
+func kubectl(t *testing.T, args ...string) string {
+	t.Helper()
+	return vmcluster(t, append([]string{"exec", "kubectl"}, args...)...)
+}
+
+func tryKubectl(args ...string) (string, error) {
+	printed, err := exec.Command(harness.Path("hack", "vmcluster"), append([]string{"exec", "kubectl"}, args...)...).CombinedOutput()
+	return string(printed), err
+}
+
+// onFailure logs what kubectl prints, if the test fails.
+func onFailure(t *testing.T, args ...string) {
+	t.Cleanup(func() {
+		if t.Failed() {
+			printed, _ := tryKubectl(args...) // Its complaint is part of what it prints.
+			t.Logf("kubectl %s:\n%s", strings.Join(args, " "), printed)
+		}
+	})
+}
