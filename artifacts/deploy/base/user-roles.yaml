@@ -9,7 +9,7 @@ metadata:
     rbac.authorization.kubeflow.org/aggregate-to-kubeflow-view: "true"
 rules:
 - apiGroups: [kubeflow.org]
-  resources: [mpijobs, mpijobs/status, mpijobs/scale, mpijobs/log]
+  resources: [mpijobs, mpijobs/status, mpijobs/scale]
   verbs: [get, list, watch]
 - apiGroups: [sagemaker.aws.amazon.com]
   resources:
