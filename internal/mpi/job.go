@@ -40,6 +40,13 @@ func (j Job) Managed() bool {
 // Finished reports whether the job has succeeded or failed.
 func (j Job) Finished() bool { return j.is(v2beta1.JobSucceeded) || j.is(v2beta1.JobFailed) }
 
+// Buildable reports whether pods can be made from the spec. Only a job adopted from a CRD, which checked nothing, can fail this.
+func (j Job) Buildable() bool {
+	launcher, worker := j.Spec.MPIReplicaSpecs.Launcher, j.Spec.MPIReplicaSpecs.Worker
+	return launcher != nil && len(launcher.Template.Spec.Containers) > 0 &&
+		(worker == nil || len(worker.Template.Spec.Containers) > 0 && j.Workers() >= 0)
+}
+
 // Workers returns the number of workers wanted.
 func (j Job) Workers() int {
 	if j.Spec.MPIReplicaSpecs.Worker == nil {

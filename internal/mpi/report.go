@@ -13,6 +13,7 @@ import (
 	"github.com/mlplane/mlplane/internal/readiness"
 	"github.com/mlplane/mlplane/pkg/apis/condition"
 	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
+	"github.com/mlplane/mlplane/pkg/apis/kubeflow/validation"
 )
 
 // Report completes the status with what can be read off the children: counts, Running and Ready.
@@ -37,6 +38,12 @@ func (j Job) ReportNoCluster(now time.Time) {
 		Level: readiness.Stalled, Reason: "NoCluster",
 		Message: "this server has no cluster to run pods in: start it with --kubeconfig or --in-cluster",
 	}, now)
+}
+
+// ReportUnbuildable is the whole status of a job that is not Buildable.
+func (j Job) ReportUnbuildable(now time.Time) {
+	faults := validation.ValidateMPIJob(j.MPIJob).Errors.ToAggregate()
+	j.conclude(readiness.State{Level: readiness.Stalled, Reason: "InvalidSpec", Message: fmt.Sprint(faults)}, now)
 }
 
 func (j Job) conclude(state readiness.State, now time.Time) {

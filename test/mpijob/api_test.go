@@ -51,9 +51,10 @@ func TestDoubtsAreWarnings(t *testing.T) {
 	t.Parallel()
 	d := newDemo(t)
 	manifest := "apiVersion: kubeflow.org/v2beta1\nkind: MPIJob" + strings.Replace(baseJob,
-		"Launcher: {template: {spec: {", "Launcher: {template: {spec: {securityContext: {fsGroup: 1337}, priorityClassName: later, ", 1)
+		"Launcher: {template: {spec: {", "Launcher: {template: {spec: {securityContext: {fsGroup: 1337}, priorityClassName: later, ", 1) +
+		"  runPolicy: {schedulingPolicy: {queue: q}}\n"
 	harness.Contains(t, d.kubectl(manifest, "create", "--dry-run=server", "-f", "-"),
-		"Warning: spec.mpiReplicaSpecs.Launcher.template.spec.securityContext.fsGroup", "no PriorityClass with name later")
+		"Warning: spec.mpiReplicaSpecs.Launcher.template.spec.securityContext.fsGroup", "no PriorityClass with name later", "without --gang-scheduling")
 }
 
 func TestWorkerReplicasDefaultToOne(t *testing.T) {
@@ -81,6 +82,19 @@ func TestFieldsSurviveAnOlderVersion(t *testing.T) {
 		after := d.job()
 		d.equal("generation", after.Generation, before.Generation)
 		d.equal("queue", after.Spec.RunPolicy.SchedulingPolicy.Queue, "q")
+	}
+}
+
+func TestApplyIsIdempotentAndReachesIntoARole(t *testing.T) {
+	t.Parallel()
+	for version, flag := range map[string]string{"v2beta1": "--server-side=false", "v1": "--server-side", "v1alpha2": "--server-side=false"} {
+		d, manifest := newDemo(t), "apiVersion: kubeflow.org/"+version+"\nkind: MPIJob"+baseJob
+		d.kubectl(manifest, "apply", flag, "-f", "-")
+		d.kubectl(manifest, "apply", flag, "-f", "-")
+		d.equal(version+" generation", d.job().Generation, 1)
+		printed := d.kubectl(strings.Replace(manifest, "replicas: 2", "replicas: 3", 1), "apply", flag, "-f", "-")
+		d.equal(version+" has warnings", strings.Contains(strings.ToLower(printed), "warning"), false)
+		d.worker(2)
 	}
 }
 

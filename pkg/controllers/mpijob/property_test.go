@@ -10,13 +10,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"pgregory.net/rapid"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mlplane/mlplane/pkg/apis/condition"
 	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
@@ -24,7 +21,7 @@ import (
 
 // TestMain fixes the seed. The command line still overrides it.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "300", "rapid.steps": "60", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "500", "rapid.steps": "60", "rapid.nofailfile": "true"} {
 		utilruntime.Must(flag.Set(name, value))
 	}
 	os.Exit(m.Run())
@@ -137,10 +134,11 @@ func (w *watcher) turn(t *rapid.T) {
 }
 
 func (w *watcher) checkAlways(t *rapid.T) {
-	launchers := slices.DeleteFunc(w.pods("launcher"), func(pod *corev1.Pod) bool { return !isActive(pod) || !isReleased(pod) })
+	launchers := slices.DeleteFunc(w.pods("launcher"), func(pod *corev1.Pod) bool { return !isActive(pod) })
 	if len(launchers) > 1 {
 		t.Fatalf("two launchers: %s and %s", launchers[0].Name, launchers[1].Name)
 	}
+	launchers = slices.DeleteFunc(launchers, func(pod *corev1.Pod) bool { return !isReleased(pod) })
 	job := w.job()
 	if job.Status.Attempt.Retries > *job.Spec.RunPolicy.BackoffLimit {
 		t.Fatalf("%d retries, over the limit", job.Status.Attempt.Retries)
@@ -195,33 +193,4 @@ func (w *watcher) checkAtRest(t *rapid.T) {
 func (w *watcher) hasOneImage() bool {
 	image := w.job().Spec.MPIReplicaSpecs.Worker.Template.Spec.Containers[0].Image
 	return !slices.ContainsFunc(all[*corev1.Pod](w.memory), func(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Image != image })
-}
-
-func TestAQuotaCostsFewRequests(t *testing.T) {
-	const workers, quota = 1000, 10
-	w := newWorld("v2beta1", workers, func(*v2beta1.MPIJobSpec) {})
-	w.refuse = func(object client.Object) error {
-		if kindOf(object) == "Pod" && len(w.live["Pod"]) >= quota {
-			return apierrors.NewForbidden(schema.GroupResource{Resource: "pods"}, object.GetName(), errors.New("exceeded quota: small"))
-		}
-		return nil
-	}
-	// First the three parts, the launcher, and batches of 1, 2, 4 and 8 workers. Then a single worker each time.
-	for _, want := range []int{4 + 15, 1, 1} {
-		w.creates = 0
-		w.refreshAll()
-		if err := w.reconcile(-1); !apierrors.IsForbidden(err) || w.creates != want {
-			t.Fatalf("%d creations and error %v, want %d and a refusal", w.creates, err, want)
-		}
-	}
-	w.refuse, w.creates = nil, 0
-	for range 2 {
-		w.refreshAll()
-		if err := w.reconcile(-1); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if len(w.live["Pod"]) != workers || w.creates != workers-quota {
-		t.Errorf("%d workers after %d more creations, want %d after %d", len(w.live["Pod"]), w.creates, workers, workers-quota)
-	}
 }

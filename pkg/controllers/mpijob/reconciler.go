@@ -56,9 +56,13 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 }
 
 func (r *reconciler) sync(ctx context.Context, stored *v2beta1.MPIJob) (wake time.Time, err error) {
-	if r.host == nil {
-		job := mpi.Job{MPIJob: stored.DeepCopy()}
-		job.ReportNoCluster(r.now())
+	if job := (mpi.Job{MPIJob: stored}); r.host == nil || !job.Buildable() {
+		job.MPIJob = stored.DeepCopy()
+		if r.host == nil {
+			job.ReportNoCluster(r.now())
+		} else {
+			job.ReportUnbuildable(r.now())
+		}
 		return wake, r.writeStatus(ctx, job, stored)
 	}
 	p, err := r.decide(ctx, stored, false)

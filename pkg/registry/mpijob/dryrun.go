@@ -48,11 +48,14 @@ func (d *dryRunner) admit(ctx context.Context, job, old *v2beta1.MPIJob) check.F
 	var found check.Findings
 	j := mpi.Job{MPIJob: &v2beta1.MPIJob{Spec: job.Spec}, Options: d.options}
 	j.Name, j.Namespace = dryRunName, job.Namespace
-	if !j.Managed() {
+	if !j.Managed() || !j.Buildable() {
 		return found
 	}
 	if old == nil && job.Spec.LaunchMode == v2beta1.LaunchModeExec && d.options.Image == "" {
 		found.Warn(field.NewPath("spec", "launchMode"), mpi.NoImageMessage)
+	}
+	if policy := job.Spec.RunPolicy; old == nil && policy.SchedulingPolicy != nil && d.options.GangScheduler == "" {
+		found.Warn(field.NewPath("spec", "runPolicy", "schedulingPolicy"), "the job gets no PodGroup, since the server was started without --gang-scheduling")
 	}
 	j.Options.Image = cmp.Or(d.options.Image, "mlplane")
 	roles, oldRoles := job.Spec.MPIReplicaSpecs, cmp.Or(old, &v2beta1.MPIJob{}).Spec.MPIReplicaSpecs
