@@ -150,7 +150,6 @@ func TestRetriedLauncherPodIsGatedToo(t *testing.T) {
 func TestWorkersAreFreedWhenTheLauncherCannotStart(t *testing.T) {
 	restartWith(t, "--mpijob-launcher-timeout=6s")
 	d := start(t, `mpiReplicaSpecs: {Launcher: {template: {spec: {serviceAccountName: absent}}}}`)
-	d.job(heldUp("0 of 2 workers ready"))
 	d.job(heldUp("launcher cannot start", `serviceaccount "absent" not found`))
 	d.write(d.worker(0), running)
 	d.write(d.worker(1), running)

@@ -50,7 +50,7 @@ func TestNothingIsWrittenAtRest(t *testing.T) {
 	d := start(t)
 	d.run()
 	versions := func() string {
-		return d.kubectl("", "get", "mpijob/demo", "service/demo", "configmap/demo-config", "secret/demo-ssh", "-o", "jsonpath={..resourceVersion}")
+		return d.kubectl("", "get", "mpijob/demo", "service/demo", "configmap/demo-config", "secret/demo-ssh", "-o", "jsonpath={.items[*].metadata.resourceVersion}")
 	}
 	before := versions()
 	d.kubectl("", "annotate", "pod", "demo-worker-0", "poke=1")
