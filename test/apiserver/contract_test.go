@@ -61,6 +61,8 @@ func (c *comparison) compare(path string, promised *apiextensionsv1.JSONSchemaPr
 			c.compare(path+"."+name, &property, field)
 		case served.AdditionalProperties != nil:
 			c.compare(path+"."+name, &property, *served.AdditionalProperties.Schema)
+		case model == "io.k8s.api.core.v1.PodSpec" && name == "workloadRef":
+			// An alpha field of pods in Kubernetes 1.35 alone, which Kubernetes itself has withdrawn.
 		default:
 			c.t.Errorf("%s.%s is not served", path, name)
 		}

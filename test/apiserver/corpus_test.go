@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
@@ -15,7 +16,8 @@ import (
 // refusals are the manifests that are wrong as published, with what the refusal must name.
 var refusals = map[string][]string{
 	"v1-upstream-mxnet-invalid.yaml":    {"spec.mpiReplicaSpecs"},
-	"v1alpha2-kfp-job.yaml":             {"metadata.name", "spec.cleanPodPolicy"},
+	"v1alpha2-kfp-job.yaml":             {"metadata.name", "spec.runPolicy.cleanPodPolicy"},
+	"kfctl-gcp-plugin-and-secrets.yaml": {"literalSource.value", `write it in quotes, as "12345"`},
 	"hosting-multi-model-dangling.yaml": {"spec.productionVariants[0].modelName"},
 	"hosting-prerelease-shape.yaml":     {"spec.models[0].containers[0]"},
 	"hosting-developer-guide.yaml":      {"spec.models[0].containers[0]"},
@@ -53,23 +55,22 @@ func TestPublishedManifestsApplyOnceAndForAll(t *testing.T) {
 				harness.Contains(t, printed, append(reasons, "is invalid")...)
 				return
 			}
-			applyTwice(t, object, apply)
-			harness.Check(t, host().Client.Delete(ctx, object))
-			if stray[filepath.Base(file)] == nil {
+			// Server-side apply refuses those, for any kind.
+			if warnings := applyTwice(t, object, apply); !strings.Contains(warnings, "unknown field") {
+				harness.Check(t, host().Client.Delete(ctx, object))
 				applyTwice(t, object, append(apply, "--server-side"))
 			}
 		})
 	}
 }
 
-var stray = map[string][]string{}
-
-func applyTwice(t *testing.T, object *unstructured.Unstructured, apply []string) {
+func applyTwice(t *testing.T, object *unstructured.Unstructured, apply []string) (printed string) {
 	t.Helper()
-	t.Log(host().Kubectl(t, harness.JSON(t, object), apply...))
+	printed = host().Kubectl(t, harness.JSON(t, object), apply...)
 	first := stored(t, host().Access, object)
 	host().Kubectl(t, harness.JSON(t, object), apply...)
 	if second := stored(t, host().Access, object); second.GetResourceVersion() != first.GetResourceVersion() {
-		t.Errorf("kubectl %v changed the object the second time:\n%s\n%s", apply, harness.JSON(t, first), harness.JSON(t, second))
+		t.Errorf("kubectl %v changed the object the second time:\n%s", apply, cmp.Diff(first, second))
 	}
+	return printed
 }

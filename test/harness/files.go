@@ -40,11 +40,16 @@ func Write(t T, name, text string) string {
 // people's schemas and manifests. Those are not ours to distribute, so without it the test is skipped.
 func Shared(t testing.TB, elements ...string) string {
 	t.Helper()
-	root := Path("..", "shared")
-	if _, err := os.Stat(root); err != nil {
-		t.Skipf("no outside schemas and manifests: %v", err)
+	if !HasShared() {
+		t.Skip("there is no directory of outside schemas and manifests")
 	}
-	return filepath.Join(root, filepath.Join(elements...))
+	return Path("..", "shared", filepath.Join(elements...))
+}
+
+// HasShared reports whether Shared would skip no test.
+func HasShared() bool {
+	_, err := os.Stat(Path("..", "shared"))
+	return err == nil
 }
 
 var tools sync.Map

@@ -2,6 +2,7 @@
 package hostingdeployment
 
 import (
+	"cmp"
 	"context"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -38,6 +39,9 @@ func New(env store.Environment, connector *sagemaker.Connector) store.Kind {
 		ValidateChange: validation.ValidateHostingDeploymentChange,
 		Admit: func(ctx context.Context, obj, old *v1.HostingDeployment) check.Findings {
 			return gate.Admit(ctx, claims(obj), claims(old))
+		},
+		Pin: func(d *v1.HostingDeployment) {
+			d.Spec.EndpointName = cmp.Or(d.Spec.EndpointName, d.Status.EndpointName)
 		},
 		Columns: columns,
 		Fields: map[string]func(*v1.HostingDeployment) string{

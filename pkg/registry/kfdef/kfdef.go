@@ -37,6 +37,7 @@ func New(env store.Environment, options *kfdef.Options) store.Kind {
 		PrepareStatus: protectStatus,
 		Validate:      validation.ValidateKfDef,
 		Admit:         admission{authorizer: env.Authorizer, options: options}.admit,
+		Adopt:         forgetRecords,
 		Columns:       columns,
 	}
 }
@@ -51,6 +52,11 @@ func protectStatus(ctx context.Context, obj, old *kfdefv1.KfDef) {
 	if !equality.Semantic.DeepEqual(&asked, &obj.Status) {
 		warning.AddWarning(ctx, "", "status.actingIdentity, status.inventory and status.reposCache belong to the server, and were left as they are")
 	}
+}
+
+// forgetRecords drops what users could have forged under a CRD. The KfDef then waits until someone is named to act as.
+func forgetRecords(obj *kfdefv1.KfDef, _ string) {
+	obj.Status.ActingIdentity, obj.Status.Inventory, obj.Status.ReposCache = nil, nil, nil
 }
 
 type admission struct {

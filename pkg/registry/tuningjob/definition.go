@@ -2,6 +2,7 @@
 package tuningjob
 
 import (
+	"cmp"
 	"context"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -40,6 +41,9 @@ func New(env store.Environment, connector *sagemaker.Connector) store.Kind {
 		ValidateChange: validation.ValidateTuningJobChange,
 		Admit: func(ctx context.Context, obj, old *job) check.Findings {
 			return gate.Admit(ctx, claims(obj), claims(old))
+		},
+		Pin: func(j *job) {
+			j.Spec.HyperParameterTuningJobName = cmp.Or(j.Spec.HyperParameterTuningJobName, j.Status.SageMakerHyperParameterTuningJobName)
 		},
 		Columns: columns,
 		Fields: map[string]func(*job) string{

@@ -12,8 +12,25 @@ func SetDefaults_Plugin(plugin *Plugin) {
 		if part == nil || json.Unmarshal(part.Raw, &content) != nil {
 			continue
 		}
+		dropNulls(content)
 		if sorted, err := json.Marshal(content); err == nil {
 			part.Raw = sorted
+		}
+	}
+}
+
+// dropNulls does what kubectl apply does on a create but not on an update, so that its second run changes nothing.
+func dropNulls(value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		for key, member := range value {
+			if dropNulls(member); member == nil {
+				delete(value, key)
+			}
+		}
+	case []any:
+		for _, item := range value {
+			dropNulls(item)
 		}
 	}
 }

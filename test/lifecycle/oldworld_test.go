@@ -1,0 +1,211 @@
+package lifecycle_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/sagemaker"
+	"github.com/aws/aws-sdk-go-v2/service/sagemaker/types"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mlplane/mlplane/test/emulator"
+	"github.com/mlplane/mlplane/test/harness"
+)
+
+const oldFinalizer = "sagemaker-operator-finalizer"
+
+// oldWorld is a cluster as the old operators leave it when they are stopped.
+type oldWorld struct {
+	*harness.Cluster
+	crds []*apiextensionsv1.CustomResourceDefinition
+	// objects are those to adopt, as they were under their CRDs.
+	objects []*unstructured.Unstructured
+	// children are what must keep its UID.
+	children []client.Object
+
+	job, deployment, kfDef *unstructured.Unstructured
+	aws                    *emulator.Emulator
+	awsURL                 string
+	// callsBefore counts the calls to AWS that set the scene.
+	callsBefore int
+}
+
+func newOldWorld(t *testing.T) *oldWorld {
+	w := &oldWorld{Cluster: harness.StartCluster(t), aws: emulator.New(clock.RealClock{}, time.Millisecond)}
+	service := httptest.NewServer(w.aws)
+	t.Cleanup(service.Close)
+	w.awsURL = service.URL
+	return w
+}
+
+func (w *oldWorld) serverOptions(args ...string) harness.ServerOptions {
+	return harness.ServerOptions{
+		Host: w.Cluster, Env: []string{"AWS_ENDPOINT_URL=" + w.awsURL},
+		Args: append([]string{"--adopt-crds", "--source-allow", "127.0.0.1"}, args...),
+	}
+}
+
+// installCRD installs the real CRD where that is at hand, and otherwise one of the same versions that takes anything.
+func (w *oldWorld) installCRD(t *testing.T, file string, kind harness.Kind, versions ...string) {
+	crd := harness.NewCRD(kind.Group, kind.Kind, append(versions, kind.Version)...)
+	if file != "" && harness.HasShared() {
+		crd = harness.ReadCRD(t, harness.Shared(t, "schemas", file))
+	}
+	w.crds = append(w.crds, w.InstallCRD(t, crd))
+}
+
+// add creates an object, and writes its status as an operator does.
+func (w *oldWorld) add(t *testing.T, object *unstructured.Unstructured, status string) *unstructured.Unstructured {
+	create(t, w.Access, object)
+	harness.Check(t, w.Client.Status().Patch(ctx, object,
+		client.RawPatch("application/merge-patch+json", []byte(`{"status":`+status+`}`)), client.FieldOwner("old-operator")))
+	w.objects = append(w.objects, object)
+	return object
+}
+
+func (w *oldWorld) addChild(t *testing.T, child client.Object) {
+	harness.Check(t, w.Client.Create(ctx, child))
+	w.children = append(w.children, child)
+}
+
+// addRunningJob makes what mpi-operator makes, and a job that it stored but could never run.
+func (w *oldWorld) addRunningJob(t *testing.T) {
+	w.job = w.add(t, harness.MPIJob.Example(t, "default", "train"), `{"startTime": "2026-01-01T00:00:00Z", "conditions": [
+		{"type": "Created", "status": "True", "reason": "MPIJobCreated"}, {"type": "Running", "status": "True", "reason": "MPIJobRunning"}]}`)
+	labelled := func(name string, labels map[string]string) metav1.ObjectMeta {
+		meta := ownedBy(w.job, name)
+		meta.Labels = labels
+		return meta
+	}
+	app := map[string]string{"app": "train"}
+	ofRole := func(role string) map[string]string {
+		const prefix = "training.kubeflow.org/"
+		return map[string]string{prefix + "operator-name": "mpi-operator", prefix + "job-name": "train", prefix + "job-role": role}
+	}
+	w.addChild(t, &corev1.Service{ObjectMeta: labelled("train", app), Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone}})
+	w.addChild(t, &corev1.ConfigMap{ObjectMeta: labelled("train-config", app), Data: map[string]string{"hostfile": ""}})
+	w.addChild(t, &corev1.Secret{
+		ObjectMeta: labelled("train-ssh", app), Type: corev1.SecretTypeSSHAuth,
+		StringData: map[string]string{"ssh-privatekey": "old-private", "ssh-publickey": "old-public"},
+	})
+	for i := range 3 {
+		w.addChild(t, &corev1.Pod{ObjectMeta: labelled(fmt.Sprint("train-worker-", i), ofRole("worker")), Spec: podSpec})
+	}
+	w.addChild(t, &batchv1.Job{ObjectMeta: labelled("train-launcher", app), Spec: batchv1.JobSpec{
+		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: ofRole("launcher")}, Spec: podSpec},
+	}})
+	var pods corev1.PodList
+	harness.Eventually(t, func() error {
+		harness.Check(t, w.Client.List(ctx, &pods, client.HasLabels{"training.kubeflow.org/job-name"}))
+		return containing(fmt.Sprint(len(pods.Items), " pods"), "4 pods")
+	})
+	for _, pod := range pods.Items {
+		pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}
+		harness.Check(t, w.Client.Status().Update(ctx, &pod))
+		w.children = append(w.children, &pod)
+	}
+
+	broken := harness.MPIJob.Named("default", "no.containers")
+	broken.Object["spec"] = map[string]any{"mpiReplicaSpecs": map[string]any{"Launcher": map[string]any{}}}
+	w.add(t, broken, "{}")
+}
+
+func sibling(kind string) harness.Kind {
+	other := harness.HostingDeployment
+	other.Kind = kind
+	return other
+}
+
+// addEndpoint makes an InService endpoint under the old operator's names, with the children that it keeps for itself.
+func (w *oldWorld) addEndpoint(t *testing.T) {
+	w.installCRD(t, "hostingdeployments.yaml", harness.HostingDeployment)
+	w.installCRD(t, "hyperparametertuningjobs.yaml", harness.TuningJob)
+	w.installCRD(t, "", sibling("Model"))
+	w.installCRD(t, "", sibling("TrainingJob"))
+
+	aws := sagemaker.New(sagemaker.Options{
+		Region: "us-west-2", BaseEndpoint: &w.awsURL, Credentials: credentials.NewStaticCredentialsProvider("test", "test", ""),
+	})
+	_, err := aws.CreateModel(ctx, &sagemaker.CreateModelInput{
+		ModelName: new("old-model"), ExecutionRoleArn: new("arn:aws:iam::123456789012:role/sagemaker-execution"),
+		PrimaryContainer: &types.ContainerDefinition{
+			ContainerHostname: new("xgboost"), ModelDataUrl: new("s3://example-bucket/churn/model.tar.gz"),
+			Image: new("246618743249.dkr.ecr.us-west-2.amazonaws.com/sagemaker-xgboost:1.7-1"), Mode: types.ContainerModeSingleModel,
+		},
+	})
+	harness.Check(t, err)
+	_, err = aws.CreateEndpointConfig(ctx, &sagemaker.CreateEndpointConfigInput{
+		EndpointConfigName: new("old-config"), ProductionVariants: []types.ProductionVariant{{
+			VariantName: new("main"), ModelName: new("old-model"), InstanceType: "ml.m5.large", InitialInstanceCount: new(int32(1)),
+		}},
+	})
+	harness.Check(t, err)
+	_, err = aws.CreateEndpoint(ctx, &sagemaker.CreateEndpointInput{EndpointName: new("old-endpoint"), EndpointConfigName: new("old-config")})
+	harness.Check(t, err)
+	w.callsBefore = len(w.aws.Calls())
+
+	w.deployment = harness.HostingDeployment.Example(t, "default", "churn")
+	w.deployment.SetFinalizers([]string{oldFinalizer})
+	w.add(t, w.deployment, `{"endpointStatus": "InService", "endpointName": "old-endpoint", "endpointConfigName": "old-config",
+		"modelNames": [{"name": "churn", "value": "old-model"}]}`)
+	finished := harness.TuningJob.Example(t, "default", "tuned")
+	finished.SetFinalizers([]string{oldFinalizer})
+	w.add(t, finished, `{"hyperParameterTuningJobStatus": "Completed", "sageMakerHyperParameterTuningJobName": "old-tuning"}`)
+
+	model, trial := sibling("Model").Named("default", "churn-1"), sibling("TrainingJob").Named("default", "trial-1")
+	model.SetLabels(map[string]string{"owner_HostingDeployment_name": "churn"})
+	model.SetFinalizers([]string{oldFinalizer})
+	trial.SetFinalizers([]string{oldFinalizer, "sagemaker-operator-hpo-trainingjob"})
+	create(t, w.Access, model)
+	create(t, w.Access, trial)
+}
+
+// addKfDef applies the example's tree as kfctl does.
+func (w *oldWorld) addKfDef(t *testing.T) {
+	w.installCRD(t, "kfdefs.yaml", harness.KfDef)
+	examples, served := harness.Path("artifacts", "examples", "kfdef"), t.TempDir()
+	harness.Check(t, exec.Command("tar", "-C", examples, "-czf", served+"/manifests.tar.gz", "manifests").Run())
+	source := httptest.NewServer(http.FileServer(http.Dir(served)))
+	t.Cleanup(source.Close)
+
+	w.Kubectl(t, "", "create", "namespace", "platform")
+	w.Kubectl(t, "", "-n", "platform", "apply", "-k", examples+"/manifests/greeter/base")
+	w.Kubectl(t, "", "-n", "platform", "annotate", "deployments", "--all", "kfctl.kubeflow.io/kfdef-instance=greeter.platform")
+	applied := &appsv1.Deployment{}
+	harness.Check(t, w.Client.Get(ctx, client.ObjectKey{Namespace: "platform", Name: "greeter"}, applied))
+	var pods corev1.PodList
+	harness.Eventually(t, func() error {
+		harness.Check(t, w.Client.List(ctx, &pods, client.InNamespace("platform")))
+		return containing(fmt.Sprint(len(pods.Items), " pods"), "1 pods")
+	})
+	w.children = append(w.children, applied, &pods.Items[0])
+
+	w.kfDef = harness.KfDef.Named("platform", "greeter")
+	w.kfDef.SetFinalizers([]string{"kfdef-finalizer.kfdef.apps.kubeflow.org"})
+	w.kfDef.Object["spec"] = map[string]any{
+		"repos":        []any{map[string]any{"name": "manifests", "uri": source.URL + "/manifests.tar.gz"}},
+		"applications": []any{map[string]any{"name": "greeter", "kustomizeConfig": map[string]any{"repoRef": map[string]any{"name": "manifests", "path": "greeter"}}}},
+	}
+	w.add(t, w.kfDef, `{"conditions": [{"type": "Available", "status": "True", "reason": "Kubeflow Deployment completed"}]}`)
+}
+
+func wholeOldWorld(t *testing.T) *oldWorld {
+	w := newOldWorld(t)
+	w.installCRD(t, "mpijobs.yaml", harness.MPIJob, "v1alpha2", "v1")
+	w.addRunningJob(t)
+	w.addEndpoint(t)
+	w.addKfDef(t)
+	return w
+}
