@@ -27,6 +27,7 @@ func TestOnTheNode(t *testing.T) {
 	}
 	t.Run("allreduce", testAllReduce)
 	t.Run("restart", testRestart)
+	t.Run("restore", testRestore)
 }
 
 func run(t *testing.T, program string, args ...string) string {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os/exec"
 	"testing"
 	"time"
 
@@ -94,7 +93,7 @@ func (w *oldWorld) addRunningJob(t *testing.T) {
 		const prefix = "training.kubeflow.org/"
 		return map[string]string{prefix + "operator-name": "mpi-operator", prefix + "job-name": "train", prefix + "job-role": role}
 	}
-	w.addChild(t, &corev1.Service{ObjectMeta: labelled("train", app), Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone}})
+	w.addChild(t, &corev1.Service{ObjectMeta: labelled("train", app), Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Selector: ofRole("worker")}})
 	w.addChild(t, &corev1.ConfigMap{ObjectMeta: labelled("train-config", app), Data: map[string]string{"hostfile": ""}})
 	w.addChild(t, &corev1.Secret{
 		ObjectMeta: labelled("train-ssh", app), Type: corev1.SecretTypeSSHAuth,
@@ -176,7 +175,7 @@ func (w *oldWorld) addEndpoint(t *testing.T) {
 func (w *oldWorld) addKfDef(t *testing.T) {
 	w.installCRD(t, "kfdefs.yaml", harness.KfDef)
 	examples, served := harness.Path("artifacts", "examples", "kfdef"), t.TempDir()
-	harness.Check(t, exec.Command("tar", "-C", examples, "-czf", served+"/manifests.tar.gz", "manifests").Run())
+	tar(t, "-C", examples, "-czf", served+"/manifests.tar.gz", "manifests")
 	source := httptest.NewServer(http.FileServer(http.Dir(served)))
 	t.Cleanup(source.Close)
 
