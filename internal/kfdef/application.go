@@ -6,13 +6,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/mlplane/mlplane/internal/kfdef/allow"
 	"github.com/mlplane/mlplane/internal/kfdef/apply"
 	"github.com/mlplane/mlplane/internal/kfdef/render"
 )
 
-const maxRemotes = 20
+const (
+	maxRemotes = 20
+	// timeOutRest keeps a render that hangs from holding a process most of the time.
+	timeOutRest = 10 * time.Minute
+)
 
 // application is the render of one.
 type application struct {
@@ -25,7 +30,8 @@ type application struct {
 	warnings []string
 	failure  *apply.Problem
 	// final is set unless the same inputs might give another outcome.
-	final bool
+	final    bool
+	timedOut time.Time
 }
 
 func (a *application) fail(severity apply.Severity, reason string, err error) {
@@ -66,7 +72,7 @@ func (plan *Plan) prepare(ctx context.Context, merged render.Application) *appli
 
 // isCurrent reports whether an earlier render had the inputs that a has.
 func (plan *Plan) isCurrent(ctx context.Context, known, a *application) bool {
-	if known == nil || !known.final || known.inputs != a.inputs {
+	if known == nil || !known.final || known.inputs != a.inputs || !known.timedOut.IsZero() && time.Since(known.timedOut) > timeOutRest {
 		return false
 	}
 	for _, remote := range known.remotes {
@@ -119,7 +125,12 @@ func (plan *Plan) fetchRemotes(ctx context.Context, a *application, needs []rend
 
 func (a *application) take(result render.Result) {
 	a.warnings, a.final = result.Warnings, !result.Transient
-	if result.Error != "" {
+	if result.TimedOut {
+		a.timedOut = time.Now()
+	}
+	if result.Transient {
+		a.fail(apply.Failing, "RenderFailed", errors.New(result.Error))
+	} else if result.Error != "" {
 		a.fail(apply.Blocked, "RenderFailed", errors.New(result.Error))
 	}
 	for _, rendered := range result.Objects {

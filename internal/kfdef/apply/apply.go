@@ -27,13 +27,13 @@ var namespaces = corev1.SchemeGroupVersion.WithResource("namespaces")
 // it also prunes. save must store the status: no object is written before the inventory names it.
 func (p *Pass) Apply(ctx context.Context, objects []Object, complete bool, save func() error) (problems []Problem, err error) {
 	if p.catalog, err = discover(p.discovery); err != nil {
-		return nil, err
+		return holdAll(objects, []Problem{*problemOf(err)}), ctx.Err()
 	}
 	objects = p.catalog.place(objects, p.kfdef.Namespace)
 	if problems = p.preflight(objects); len(problems) > 0 {
-		return problems, nil
+		return holdAll(objects, problems), nil
 	}
-	p.watchKindsOf(objects)
+	p.watch(objects)
 	for _, batch := range stages(objects) {
 		found, err := p.applyBatch(ctx, batch, save)
 		if err != nil {
@@ -77,26 +77,34 @@ func (p *Pass) preflight(objects []Object) (problems []Problem) {
 		problems = append(problems, *about(&Problem{Severity: Blocked, Reason: "APINotServed",
 			Message: fmt.Sprintf("%s is not served, %s", object.APIVersion, advice)}, object.Application, object.ObjectReference))
 	}
-	if len(problems) == 0 {
-		return nil
-	}
-	held := sets.New[string]()
-	for _, object := range objects {
-		held.Insert(object.Application)
-	}
-	for _, application := range sets.List(held) {
-		problems = append(problems, Problem{Application: application, Severity: Waiting, Reason: "NotStarted",
-			Message: "nothing is applied while status.unservedObjects has entries"})
+	return problems
+}
+
+// holdAll adds that no application gets anywhere.
+func holdAll(objects []Object, problems []Problem) []Problem {
+	cause := problems[0].Reason
+	for i, object := range objects {
+		if i == 0 || object.Application != objects[i-1].Application {
+			problems = append(problems, Problem{Application: object.Application, Severity: Waiting, Reason: "NotStarted",
+				Message: "nothing is applied while the KfDef has the problem " + cause})
+		}
 	}
 	return problems
 }
 
-func (p *Pass) watchKindsOf(objects []Object) {
+// watch follows the kinds of the objects and of the inventory, as far as they are served.
+func (p *Pass) watch(objects []Object) {
 	resources := sets.New[schema.GroupVersionResource]()
-	for _, object := range objects {
-		if kind, ok := p.catalog.exactly(kindOf(object.ObjectReference)); ok && slices.Contains(kind.verbs, "watch") {
+	add := func(ref kfdefv1.ObjectReference) {
+		if kind, ok := p.catalog.exactly(kindOf(ref)); ok && slices.Contains(kind.verbs, "watch") {
 			resources.Insert(kind.resource)
 		}
+	}
+	for _, object := range objects {
+		add(object.ObjectReference)
+	}
+	for _, entry := range p.inventory {
+		add(entry.ObjectReference)
 	}
 	p.watcher.want(client.ObjectKeyFromObject(p.kfdef), resources)
 }

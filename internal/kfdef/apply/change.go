@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +17,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
+)
+
+// An object is repaired at once this many times in a row, and then once a period: a fight with a controller must not spin.
+const (
+	promptRepairs = 5
+	repairPeriod  = 30 * time.Second
 )
 
 var dryRun = []string{metav1.DryRunAll}
@@ -65,7 +73,12 @@ func (c *change) inspect(ctx context.Context) (bool, *Problem) {
 	if c.generated != nil || c.configurable && live.GetLabels()[forceUpdateLabel] != "true" {
 		return false, c.settle(live)
 	}
-	return c.tryOut(ctx)
+	needed, problem := c.tryOut(ctx)
+	if needed && isSettled && !last.repairs.Allow() {
+		return false, &Problem{Severity: Failing, Reason: "Contested", Message: fmt.Sprintf(
+			"%s keeps changing it, so it is repaired only every %s; take the field out of the manifest with a patch", lastWriter(live), repairPeriod)}
+	}
+	return needed, problem
 }
 
 func (p *Pass) creator() string { return p.kfdef.Name + "." + p.kfdef.Namespace }
@@ -109,6 +122,9 @@ func (c *change) apply(ctx context.Context, dryRun []string) (*unstructured.Unst
 	}
 	c.desired.SetAnnotations(labels.Merge(c.desired.GetAnnotations(), marks))
 	c.desired.SetLabels(labels.Merge(c.desired.GetLabels(), labels.Set{uidLabel: string(c.kfdef.UID)}))
+	if c.live != nil && isAutoscaled(c.live) {
+		unstructured.RemoveNestedField(c.desired.Object, "spec", "replicas")
+	}
 	if c.generated != nil {
 		c.desired.Object["data"] = c.generated.data()
 	}
@@ -158,7 +174,11 @@ func (c *change) write(ctx context.Context) *Problem {
 func (c *change) settle(live *unstructured.Unstructured) *Problem {
 	c.entry.UID = string(live.GetUID())
 	c.record(c.entry)
-	state := settled{digest: c.digest, resourceVersion: live.GetResourceVersion(), health: health(live)}
+	state := c.memory.settled[keyOf(c.ObjectReference)]
+	state.digest, state.resourceVersion, state.health = c.digest, live.GetResourceVersion(), health(live)
+	if state.repairs == nil {
+		state.repairs = rate.NewLimiter(rate.Every(repairPeriod), promptRepairs)
+	}
 	c.memory.settled[keyOf(c.ObjectReference)] = state
 	return state.health
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
@@ -66,6 +67,8 @@ type settled struct {
 	digest          [sha256.Size]byte
 	resourceVersion string
 	health          *Problem
+	// repairs limits how often drift is undone.
+	repairs *rate.Limiter
 }
 
 // Pass is one visit to the cluster as a KfDef's acting identity. It keeps the KfDef's status.inventory up to date.

@@ -47,6 +47,24 @@ func (c *change) yieldToOwner(ctx context.Context) *Problem {
 	return &Problem{Severity: Blocked, Reason: "Conflict", Message: fmt.Sprintf("it belongs to the KfDef %s; remove it from one of the two", name)}
 }
 
+// isAutoscaled reports whether a HorizontalPodAutoscaler has taken over an object's replicas.
+func isAutoscaled(live metav1.Object) bool {
+	return slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Subresource == "scale" && entry.Manager == "kube-controller-manager"
+	})
+}
+
+// lastWriter names the field manager, other than ours, that last changed more than an object's status.
+func lastWriter(live metav1.Object) string {
+	writer, at := "something", &metav1.Time{}
+	for _, entry := range live.GetManagedFields() {
+		if entry.Manager != fieldManager && entry.Subresource != "status" && at.Before(entry.Time) {
+			writer, at = entry.Manager, entry.Time
+		}
+	}
+	return writer
+}
+
 // earlierManagers are the names under which kfctl and Open Data Hub's operator wrote.
 var earlierManagers = []ssa.FieldManager{
 	{Name: "application/apply-patch+yaml", ExactMatch: true, OperationType: metav1.ManagedFieldsOperationApply},

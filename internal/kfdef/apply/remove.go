@@ -24,6 +24,7 @@ func (p *Pass) Delete(ctx context.Context) ([]Problem, error) {
 	if p.catalog, err = discover(p.discovery); err != nil {
 		return nil, err
 	}
+	p.watch(nil)
 	return p.remove(ctx, p.kfdef.Status.Inventory, terminating)
 }
 

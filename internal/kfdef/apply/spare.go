@@ -87,8 +87,11 @@ func (r removal) occupantOf(ctx context.Context, namespace string) (string, erro
 			continue
 		}
 		occupant, err := r.firstOf(ctx, kind.Kind, api, namespace, func(object *metav1.PartialObjectMetadata) bool {
-			// An owner that is still here is found in its own turn.
-			dependent := len(object.OwnerReferences) > 0 && kind != claimKind
+			// An owner in the namespace is either gone, or found in its own turn.
+			dependent := kind != claimKind && slices.ContainsFunc(object.OwnerReferences, func(owner metav1.OwnerReference) bool {
+				ownerAPI, isServed := r.catalog.nearest(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind))
+				return !isServed || ownerAPI.namespaced
+			})
 			return !dependent && !fixtures.Has(kind.String()+" "+object.Name)
 		})
 		if occupant != "" || err != nil {

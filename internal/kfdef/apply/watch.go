@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -51,8 +52,14 @@ func (w *watcher) want(kfdef types.NamespacedName, resources sets.Set[schema.Gro
 func (w *watcher) start(resource schema.GroupVersionResource) *watch {
 	informer := metadatainformer.NewFilteredMetadataInformer(w.client, resource, metav1.NamespaceAll, 0, nil,
 		func(options *metav1.ListOptions) { options.LabelSelector = uidLabel }).Informer()
-	// Both fail only on an informer that has started.
+	// These fail only on an informer that has started.
 	utilruntime.Must(informer.SetTransform(keepIdentity))
+	utilruntime.Must(informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
+		// A kind goes with its CRD, and the next pass ends its watch.
+		if !apierrors.IsNotFound(err) {
+			cache.DefaultWatchErrorHandler(ctx, reflector, err)
+		}
+	}))
 	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: w.changed, DeleteFunc: w.changed,
 		UpdateFunc: func(old, current any) { w.changed(old); w.changed(current) },

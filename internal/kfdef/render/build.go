@@ -66,6 +66,9 @@ func explain(err error) string {
 	if last := strings.LastIndex(text, layer); last >= 0 {
 		text = "in " + text[last+len(layer):]
 	}
+	if strings.Contains(text, "missing metadata.name") {
+		text = "an object has no name; if that comes from a $(var), give its parameter a value: " + text
+	}
 	return strings.ReplaceAll(text, repoRoot+"/", "")
 }
 

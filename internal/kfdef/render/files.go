@@ -41,7 +41,11 @@ func (f *files) lookUp(name string) (string, tree.Entry, error) {
 	if err != nil {
 		return "", tree.Entry{}, fmt.Errorf("%s: %w", name, err)
 	}
-	return path.Join("/", top, resolved), mounted[resolved], nil
+	name = path.Join("/", top, resolved)
+	if entry, edited := f.edits[name]; edited {
+		return name, entry, nil
+	}
+	return name, mounted[resolved], nil
 }
 
 func (f *files) read(name string) ([]byte, error) {
@@ -53,6 +57,9 @@ func (f *files) read(name string) ([]byte, error) {
 }
 
 func (f *files) write(name string, data []byte) {
+	if target, _, err := f.lookUp(name); err == nil {
+		name = target
+	}
 	f.edits[name] = tree.Entry{Data: data}
 	for dir := path.Dir(name); dir != "/" && !f.IsDir(dir); dir = path.Dir(dir) {
 		f.edits[dir] = tree.Entry{Dir: true}

@@ -78,7 +78,9 @@ func (b *build) mendKustomization(name string, data []byte) ([]byte, error) {
 		}
 	}
 	namespace := b.namespaces[dir]
-	if b.legacyNamespaces && k.Namespace != "" {
+	// kubebuilder's Namespace "system" got its real name from the prefix in kustomize 3, and gets it from `namespace:` today.
+	namedByPrefix := k.NamePrefix != "" && k.Namespace == k.NamePrefix+"system"
+	if b.legacyNamespaces && k.Namespace != "" && !namedByPrefix {
 		namespace, k.Namespace = k.Namespace, ""
 	}
 	if namespace != "" {

@@ -42,7 +42,7 @@ func (r *Renderer) Render(ctx context.Context, request Request) ([]Result, error
 	defer r.slots.Release(1)
 	limited, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
-	request.MemoryLimit = r.memory
+	request.MemoryLimit, request.TimeLimit = r.memory, r.timeout
 	// The limit is on all the processes together, or each application could add as much again.
 	output := &io.LimitedReader{N: maxOutputBytes}
 	var results []Result
@@ -55,7 +55,7 @@ func (r *Renderer) Render(ctx context.Context, request Request) ([]Result, error
 			return nil, ctx.Err()
 		case len(results) == len(all):
 		case limited.Err() != nil:
-			results = append(results, Result{Error: fmt.Sprintf("rendering took longer than the limit of %s", r.timeout), Transient: true})
+			results = append(results, Result{Error: fmt.Sprintf("rendering took longer than the limit of %s", r.timeout), TimedOut: true})
 		case output.N == 0:
 			results = append(results, Result{Error: fmt.Sprintf("the KfDef renders more than the limit of %d MiB", maxOutputBytes>>20)})
 		case errors.Is(err, errOutOfMemory):

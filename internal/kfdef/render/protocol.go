@@ -3,6 +3,7 @@ package render
 
 import (
 	"encoding/json"
+	"time"
 
 	"github.com/mlplane/mlplane/internal/kfdef/fetch"
 	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
@@ -16,7 +17,9 @@ type Request struct {
 	Stack        bool
 	Applications []Application
 	// Repos are keyed by name.
-	Repos       map[string]Source
+	Repos map[string]Source
+	// The Renderer sets the limits.
+	TimeLimit   time.Duration
 	MemoryLimit int64
 }
 
@@ -51,7 +54,7 @@ type Result struct {
 	Objects  []json.RawMessage
 	Warnings []string
 	Error    string
-	// Transient marks an error that the same request may not meet again.
-	Transient bool
-	Needs     []Remote
+	// Transient marks an error that the same request may not meet again, and TimedOut one that is costly to meet.
+	Transient, TimedOut bool
+	Needs               []Remote
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"runtime/debug"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -39,6 +40,8 @@ func serve(input io.Reader, output io.Writer) error {
 	if err := syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: limit, Max: limit}); err != nil {
 		return fmt.Errorf("limiting memory: %w", err)
 	}
+	// The parent ends this process sooner, unless it has been killed itself.
+	time.AfterFunc(request.TimeLimit+time.Minute, func() { os.Exit(1) })
 	debug.SetMemoryLimit(request.MemoryLimit / 2)
 	// Kustomize's deprecation notices would bury the runtime's last words, which do not go through os.Stderr.
 	log.SetOutput(io.Discard)

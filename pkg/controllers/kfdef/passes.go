@@ -3,6 +3,7 @@ package kfdef
 import (
 	"context"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,7 +25,17 @@ type memory struct {
 	generation int64
 	renders    kfdef.Memory
 	applied    apply.Memory
+	// stuckSince is when the passes last got anywhere, if they have problems.
+	stuckSince time.Time
 	cancel     context.CancelFunc
+}
+
+// retryDelay grows with the time since the last progress, and not with the number of passes, which any event starts.
+func (m *memory) retryDelay(progressed bool) time.Duration {
+	if progressed || m.stuckSince.IsZero() {
+		m.stuckSince = time.Now()
+	}
+	return min(lastRetry, max(firstRetry, time.Since(m.stuckSince)/2))
 }
 
 // begin returns a KfDef's memory, and notes how to cancel the pass that uses it.
@@ -38,7 +49,7 @@ func (p *passes) begin(object *kfdefv1.KfDef, cancel context.CancelFunc) *memory
 		p.byName[name] = m
 	}
 	if m.generation != object.Generation {
-		m.generation, m.applied = object.Generation, apply.Memory{}
+		m.generation, m.applied, m.stuckSince = object.Generation, apply.Memory{}, time.Time{}
 	}
 	m.cancel = cancel
 	return m

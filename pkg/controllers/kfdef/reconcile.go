@@ -12,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/record"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -31,10 +30,9 @@ const resyncPeriod = 5 * time.Minute
 type reconciler struct {
 	client client.Client
 	// reader is uncached: a stale inventory would lose objects.
-	reader  client.Reader
-	events  record.EventRecorder
-	backoff workqueue.TypedRateLimiter[reconcile.Request]
-	passes  passes
+	reader client.Reader
+	events record.EventRecorder
+	passes passes
 	// Both are nil when the server is standalone.
 	planner *kfdef.Planner
 	cluster *apply.Cluster
@@ -64,6 +62,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if object.DeletionTimestamp != nil {
 		act = v.uninstall
 	}
+	managed := len(object.Status.Inventory)
 	problems, err := act(ctx)
 	switch {
 	case errors.Is(ctx.Err(), context.Canceled), apierrors.IsConflict(err), apierrors.IsNotFound(err):
@@ -72,9 +71,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	case err != nil:
 		return reconcile.Result{}, err
 	case slices.ContainsFunc(problems, apply.Problem.Unapplied):
-		return reconcile.Result{RequeueAfter: r.backoff.When(request)}, nil
+		return reconcile.Result{RequeueAfter: v.retryDelay(len(object.Status.Inventory) != managed)}, nil
 	}
-	r.backoff.Forget(request)
+	v.stuckSince = time.Time{}
 	if interval := object.Spec.Interval; interval != nil && v.obstacle() == nil && !object.Spec.Suspend {
 		return reconcile.Result{RequeueAfter: min(resyncPeriod, max(firstRetry, v.renders.UntilRefetch(interval.Duration)))}, nil
 	}
@@ -83,7 +82,6 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 func (r *reconciler) forget(request reconcile.Request) {
 	r.passes.forget(request.NamespacedName)
-	r.backoff.Forget(request)
 	if r.cluster != nil {
 		r.cluster.Forget(request.NamespacedName)
 	}

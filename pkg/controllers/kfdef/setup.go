@@ -34,11 +34,12 @@ func Setup(options *kfdef.Options) controller.Setup {
 	return func(env controller.Environment) (err error) {
 		r := &reconciler{
 			client: env.Manager.GetClient(), reader: env.Manager.GetAPIReader(), events: env.Recorder("kfdef-controller"),
-			backoff: newBackoff(), passes: passes{byName: map[types.NamespacedName]*memory{}},
+			passes: passes{byName: map[types.NamespacedName]*memory{}},
 		}
+		onErrors := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, lastRetry)
 		build := builder.ControllerManagedBy(env.Manager).Named("kfdef").
 			For(&kfdefv1.KfDef{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: r.onUpdate})).
-			WithOptions(controllerruntime.Options{MaxConcurrentReconciles: workers, RateLimiter: newBackoff()})
+			WithOptions(controllerruntime.Options{MaxConcurrentReconciles: workers, RateLimiter: onErrors})
 		if env.Host == nil {
 			return build.Complete(r)
 		}
@@ -64,8 +65,4 @@ func (r *reconciler) onUpdate(update event.UpdateEvent) bool {
 	}
 	return old.GetAnnotations()[kfdefv1.RefetchAnnotation] != current.GetAnnotations()[kfdefv1.RefetchAnnotation] ||
 		len(old.GetFinalizers()) > len(current.GetFinalizers())
-}
-
-func newBackoff() workqueue.TypedRateLimiter[reconcile.Request] {
-	return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, lastRetry)
 }
