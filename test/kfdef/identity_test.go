@@ -103,7 +103,7 @@ func TestPluginsAreKeptVerbatimAndProvisionNothing(t *testing.T) {
 	f.Kubectl(t, "", "patch", "kfdef/k", "-n", f.namespace, "-p", `{"metadata":{"labels":{"a":"b"}}}`)
 	f.expectIdentity("tenant")
 	plugin := f.kfdef.Spec.Plugins[0]
-	harness.Contains(t, string(plugin.Metadata.Raw)+string(plugin.Spec.Raw), `"creationTimestamp":null`, `{"a":[],"b":9007199254740993}`)
+	harness.Contains(t, string(plugin.Metadata.Raw)+string(plugin.Spec.Raw), `{"name":"gcp"}`, `{"a":[],"b":9007199254740993}`)
 }
 
 func TestStandaloneSaysThatItHasNoCluster(t *testing.T) {

@@ -21,8 +21,8 @@ import (
 
 // An object is repaired at once this many times in a row, and then once a period: a fight with a controller must not spin.
 const (
-	promptRepairs = 5
-	repairPeriod  = 30 * time.Second
+	promptRepairs = 20
+	repairPeriod  = 5 * time.Second
 )
 
 var dryRun = []string{metav1.DryRunAll}
@@ -76,7 +76,7 @@ func (c *change) inspect(ctx context.Context) (bool, *Problem) {
 	needed, problem := c.tryOut(ctx)
 	if needed && isSettled && !last.repairs.Allow() {
 		return false, &Problem{Severity: Failing, Reason: "Contested", Message: fmt.Sprintf(
-			"%s keeps changing it, so it is repaired only every %s; take the field out of the manifest with a patch", lastWriter(live), repairPeriod)}
+			"%s keeps changing it, so it is repaired at most every %s; take the field out of the manifest with a patch", lastWriter(live), repairPeriod)}
 	}
 	return needed, problem
 }
