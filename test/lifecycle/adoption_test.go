@@ -41,6 +41,7 @@ func TestAdoptionWaitsForItsObstaclesToGo(t *testing.T) {
 	t.Log("a watcher from before the switch follows")
 	create(t, w.Access, harness.MPIJob.Example(t, "kube-public", "later"))
 	harness.Eventually(t, func() error { return containing(fmt.Sprint(watched.ListKeys()), "kube-public/later", "default/train") })
+	expectNoRefusals(t, server)
 
 	t.Log("the unserved CRDs do not clash with our OpenAPI document")
 	for range 3 {
@@ -53,6 +54,7 @@ func TestAdoptionWaitsForItsObstaclesToGo(t *testing.T) {
 			return nil
 		})
 	}
+	// A kube-apiserver that is starting refuses everyone, so the log says nothing about our rights from here on.
 	w.expectAdopted(t, server)
 }
 
@@ -66,6 +68,7 @@ func TestAdoptionSurvivesACrashAfterEveryWrite(t *testing.T) {
 	writes.awaitProgress(t)
 	writes.audit(t, w.Access, w.kfDef)
 	w.expectAdopted(t, server)
+	expectNoRefusals(t, server)
 }
 
 func TestAdoptionBesideTFJobLeavesItWorking(t *testing.T) {
@@ -84,6 +87,7 @@ func TestAdoptionBesideTFJobLeavesItWorking(t *testing.T) {
 	w.expectAdopted(t, server)
 	create(t, w.Access, tfJob.Named("default", "after"))
 	expectKept(t, w.Cluster, foreign, foreignPod)
+	expectNoRefusals(t, server)
 }
 
 func startInformer(t *testing.T, access *harness.Access, kind harness.Kind) cache.Store {
@@ -150,7 +154,6 @@ func (w *oldWorld) expectAdopted(t *testing.T, server *harness.Server) {
 	if left := w.aws.Holdings(); len(left.Endpoints)+len(left.Configs)+len(left.Models) > 0 {
 		t.Errorf("left in AWS: %+v", left)
 	}
-	expectNoRefusals(t, server)
 }
 
 func (w *oldWorld) expectEndpointAdopted(t *testing.T) {

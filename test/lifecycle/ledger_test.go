@@ -41,7 +41,7 @@ func startLedger(t *testing.T, object *unstructured.Unstructured, accesses ...*h
 		l.writers.Go(func() {
 			for n := 0; running.Err() == nil; n++ {
 				l.write(running, access, object, fmt.Sprintf("%d.%d;", i, n))
-				time.Sleep(20 * time.Millisecond)
+				time.Sleep(50 * time.Millisecond)
 			}
 		})
 	}

@@ -23,7 +23,12 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-const oldFinalizer = "sagemaker-operator-finalizer"
+// What the old SageMaker operator uses. Its names end in the UID of one of its child objects.
+const (
+	oldFinalizer = "sagemaker-operator-finalizer"
+	oldModel     = "churn-1-0a1b2c3d4e5f60718293a4-11111111222233334444555555555555"
+	oldConfig    = "churn-1-0a1b2c3d4e5f60718293a4-66666666777788889999000000000000"
+)
 
 // oldWorld is a cluster as the old operators leave it when they are stopped.
 type oldWorld struct {
@@ -138,7 +143,7 @@ func (w *oldWorld) addEndpoint(t *testing.T) {
 		Region: "us-west-2", BaseEndpoint: &w.awsURL, Credentials: credentials.NewStaticCredentialsProvider("test", "test", ""),
 	})
 	_, err := aws.CreateModel(ctx, &sagemaker.CreateModelInput{
-		ModelName: new("old-model"), ExecutionRoleArn: new("arn:aws:iam::123456789012:role/sagemaker-execution"),
+		ModelName: new(oldModel), ExecutionRoleArn: new("arn:aws:iam::123456789012:role/sagemaker-execution"),
 		PrimaryContainer: &types.ContainerDefinition{
 			ContainerHostname: new("xgboost"), ModelDataUrl: new("s3://example-bucket/churn/model.tar.gz"),
 			Image: new("246618743249.dkr.ecr.us-west-2.amazonaws.com/sagemaker-xgboost:1.7-1"), Mode: types.ContainerModeSingleModel,
@@ -146,19 +151,19 @@ func (w *oldWorld) addEndpoint(t *testing.T) {
 	})
 	harness.Check(t, err)
 	_, err = aws.CreateEndpointConfig(ctx, &sagemaker.CreateEndpointConfigInput{
-		EndpointConfigName: new("old-config"), ProductionVariants: []types.ProductionVariant{{
-			VariantName: new("main"), ModelName: new("old-model"), InstanceType: "ml.m5.large", InitialInstanceCount: new(int32(1)),
+		EndpointConfigName: new(oldConfig), ProductionVariants: []types.ProductionVariant{{
+			VariantName: new("main"), ModelName: new(oldModel), InstanceType: "ml.m5.large", InitialInstanceCount: new(int32(1)),
 		}},
 	})
 	harness.Check(t, err)
-	_, err = aws.CreateEndpoint(ctx, &sagemaker.CreateEndpointInput{EndpointName: new("old-endpoint"), EndpointConfigName: new("old-config")})
+	_, err = aws.CreateEndpoint(ctx, &sagemaker.CreateEndpointInput{EndpointName: new("old-endpoint"), EndpointConfigName: new(oldConfig)})
 	harness.Check(t, err)
 	w.callsBefore = len(w.aws.Calls())
 
 	w.deployment = harness.HostingDeployment.Example(t, "default", "churn")
 	w.deployment.SetFinalizers([]string{oldFinalizer})
-	w.add(t, w.deployment, `{"endpointStatus": "InService", "endpointName": "old-endpoint", "endpointConfigName": "old-config",
-		"modelNames": [{"name": "churn", "value": "old-model"}]}`)
+	w.add(t, w.deployment, `{"endpointStatus": "InService", "endpointName": "old-endpoint", "endpointConfigName": "`+oldConfig+`",
+		"modelNames": [{"name": "churn", "value": "`+oldModel+`"}]}`)
 	finished := harness.TuningJob.Example(t, "default", "tuned")
 	finished.SetFinalizers([]string{oldFinalizer})
 	w.add(t, finished, `{"hyperParameterTuningJobStatus": "Completed", "sageMakerHyperParameterTuningJobName": "old-tuning"}`)
