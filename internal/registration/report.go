@@ -15,7 +15,7 @@ import (
 
 var problems = metrics.NewGaugeVec(&metrics.GaugeOpts{
 	Name: "mlplane_registration_problem",
-	Help: "1 for each APIService that is not registered, or that hides a CRD. The ConfigMap " + ReportName + " says why.",
+	Help: "For each APIService, whether it is not registered or hides a CRD. The ConfigMap " + ReportName + " says why.",
 }, []string{"apiservice"})
 
 func init() { legacyregistry.MustRegister(problems) }
@@ -24,8 +24,8 @@ func init() { legacyregistry.MustRegister(problems) }
 func (r *Registrar) publish(ctx context.Context, report map[string]string) error {
 	problems.Reset()
 	for name, state := range report {
-		if state != allWell {
-			problems.WithLabelValues(name).Set(1)
+		if problem := problems.WithLabelValues(name); state != allWell {
+			problem.Set(1)
 		}
 		if r.reported[name] != state {
 			klog.InfoS("Registration", "apiService", name, "state", state)

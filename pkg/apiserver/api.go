@@ -9,10 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/version"
 	openapinamer "k8s.io/apiserver/pkg/endpoints/openapi"
 	"k8s.io/apiserver/pkg/registry/rest"
 	genericserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/util/compatibility"
+	basecompatibility "k8s.io/component-base/compatibility"
 	"k8s.io/kube-openapi/pkg/common"
 
 	"github.com/mlplane/mlplane/internal/openapi/upstream"
@@ -71,12 +73,24 @@ func (a *api) models(ref common.ReferenceCallback) map[string]common.OpenAPIDefi
 
 func (a *api) newConfig() *genericserver.Config {
 	config := genericserver.NewConfig(a.codecs)
-	config.EffectiveVersion = compatibility.DefaultBuildEffectiveVersion()
+	config.EffectiveVersion = libraryVersion{compatibility.DefaultBuildEffectiveVersion()}
 	namer := openapinamer.NewDefinitionNamer(a.scheme)
 	config.OpenAPIConfig = genericserver.DefaultOpenAPIConfig(a.models, namer)
 	config.OpenAPIV3Config = genericserver.DefaultOpenAPIV3Config(a.models, namer)
 	config.OpenAPIConfig.Info.Title, config.OpenAPIV3Config.Info.Title = "mlplane", "mlplane"
 	return config
+}
+
+// libraryVersion answers /version with the Kubernetes release of our libraries.
+// Unstamped, they give a placeholder that kubectl and Helm cannot parse.
+type libraryVersion struct {
+	basecompatibility.EffectiveVersion
+}
+
+func (v libraryVersion) Info() *version.Info {
+	info := v.EffectiveVersion.Info()
+	info.GitVersion, info.GitCommit = fmt.Sprintf("v%s.%s.0+mlplane", info.Major, info.Minor), ""
+	return info
 }
 
 // install serves every kind in each of its versions.

@@ -153,3 +153,20 @@ func TestUnknownFieldsFollowFieldValidation(t *testing.T) {
 		harness.Contains(t, access.Kubectl(t, harness.JSON(t, object), "create", "--validate=warn", "-f", "-"), `Warning: unknown field "spec.stray"`)
 	})
 }
+
+func TestStandaloneObjectsSayWhatTheirControllersLack(t *testing.T) {
+	t.Parallel()
+	server := harness.StartServer(t, harness.ServerOptions{Env: []string{"AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY="}})
+	createOneOfEach(t, server.Access, "anywhere")
+	for i, lack := range []string{"cluster", "credentials", "credentials", "cluster"} {
+		kind := harness.AllKinds[i]
+		harness.Eventually(t, func() error {
+			ready := server.Kubectl(t, "", "-n", "anywhere", "get", kind.String(), "demo", "-o", `jsonpath={.status.conditions[?(@.type=="Ready")]}`)
+			if !strings.Contains(ready, `"status":"False"`) || !strings.Contains(ready, lack) {
+				return fmt.Errorf("%s: %s", kind.Kind, ready)
+			}
+			return nil
+		})
+	}
+	server.Kubectl(t, "", "-n", "anywhere", "delete", "ml", "--all", "--timeout", "2m")
+}
