@@ -3,8 +3,10 @@ package sagemaker
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
@@ -12,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	sdk "github.com/aws/aws-sdk-go-v2/service/sagemaker"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
@@ -83,7 +86,8 @@ func (c *Connector) session(ctx context.Context, key sessionKey) (*Session, erro
 	}
 	if key.role != "" {
 		cfg.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(cfg), key.role,
-			func(o *stscreds.AssumeRoleOptions) { o.RoleSessionName = "mlplane" }))
+			func(o *stscreds.AssumeRoleOptions) { o.RoleSessionName = "mlplane" }),
+			func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = time.Minute })
 	}
 	scope := Scope{accountOf(key.role), key.region, key.endpoint}
 	if c.pacers[scope] == nil {
@@ -92,10 +96,7 @@ func (c *Connector) session(ctx context.Context, key sessionKey) (*Session, erro
 	session := &Session{Scope: scope, role: key.role, credentials: cfg.Credentials, pacer: c.pacers[scope], timeout: c.CallTimeout}
 	session.Client = sdk.NewFromConfig(cfg, func(o *sdk.Options) {
 		o.APIOptions = append(o.APIOptions, session.addMiddleware)
-		o.HTTPClient = &http.Client{
-			Transport:     cfg.HTTPClient.(*awshttp.BuildableClient).GetTransport(),
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		}
+		o.HTTPClient = httpClient(cfg.HTTPClient.(*awshttp.BuildableClient).GetTransport())
 		// An administrator who has said where SageMaker is outranks an object that names one of AWS's hosts.
 		if key.endpoint != "" && (o.BaseEndpoint == nil || c.lists(key.endpoint)) {
 			o.BaseEndpoint = &key.endpoint
@@ -103,4 +104,17 @@ func (c *Connector) session(ctx context.Context, key sessionKey) (*Session, erro
 	})
 	c.sessions[key] = session
 	return session, nil
+}
+
+// httpClient follows no redirect, since that would take a signed request past the rules on endpoints.
+func httpClient(transport http.RoundTripper) smithyhttp.ClientDoFunc {
+	client := &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	return func(request *http.Request) (*http.Response, error) {
+		// This hides the body's WriteTo, which fails once the SDK has seen the answer's headers. After a quick
+		// answer net/http may still call it, and would then drop the connection with the answer unread.
+		if request.Body != nil {
+			request.Body = struct{ io.ReadCloser }{request.Body}
+		}
+		return client.Do(request)
+	}
 }

@@ -25,6 +25,7 @@ const (
 	Busy          Fault = "EndpointBusy"
 	Throttled     Fault = "Throttled"
 	Paced         Fault = "Queued"
+	Lagging       Fault = "AwaitingSageMaker"
 	OverQuota     Fault = "QuotaExceeded"
 	Denied        Fault = "AccessDenied"
 	NoCredentials Fault = "NoCredentials"
@@ -67,6 +68,7 @@ var faultsByCode = map[string]Fault{
 	"ResourceNotFound":            NoResource,
 	"ResourceInUse":               Exists,
 	"ResourceLimitExceeded":       OverQuota,
+	"Throttling":                  Throttled,
 	"ThrottlingException":         Throttled,
 	"AccessDeniedException":       Denied,
 	"UnrecognizedClientException": NoCredentials,
@@ -139,6 +141,12 @@ func cause(err error) string {
 }
 
 func credentialsError(role string, err error) *Error {
+	// That STS is throttled or down does not make the credentials wrong.
+	if _, answered := errors.AsType[smithy.APIError](err); answered {
+		if failure := classify("getting credentials", err); failure.Fault.Passes() {
+			return failure
+		}
+	}
 	if role != "" {
 		return &Error{NoCredentials, fmt.Sprintf("cannot assume the role %s: %s", role, cause(err))}
 	}

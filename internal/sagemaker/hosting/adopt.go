@@ -123,3 +123,13 @@ func (r *run) surveyModel(ctx context.Context, name string) (v1.InventoryEntry, 
 
 // isBorrowed tells what someone made by hand, and may use elsewhere, from what a controller made for this endpoint alone.
 func isBorrowed(name string) bool { return !generatedSuffix.MatchString(name) }
+
+// recordImported takes stock of what the old operator made for an endpoint that is gone.
+func (r *run) recordImported() {
+	if name := r.status.EndpointConfigName; name != "" {
+		r.record(v1.InventoryEntry{Kind: v1.InventoryEndpointConfig, Name: name, Borrowed: isBorrowed(name)})
+	}
+	for _, name := range sagemaker.MapOf(r.status.ModelNames) {
+		r.record(v1.InventoryEntry{Kind: v1.InventoryModel, Name: name, Borrowed: isBorrowed(name)})
+	}
+}

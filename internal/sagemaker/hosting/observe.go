@@ -39,12 +39,15 @@ func newRun(pass *lifecycle.Pass, d *v1.HostingDeployment) *run {
 	}
 }
 
-var errLagging = &sagemaker.Error{Fault: sagemaker.Paced, Message: "waiting for SageMaker to show the last change"}
+var errLagging = &sagemaker.Error{Fault: sagemaker.Lagging, Message: "waiting for SageMaker to show the last change"}
 
 // observe describes the endpoint and mirrors it. It fails with a Conflict if the endpoint is someone else's.
 func (r *run) observe(ctx context.Context) error {
 	live, err := r.AWS.DescribeEndpoint(ctx, &sdk.DescribeEndpointInput{EndpointName: &r.name})
 	if sagemaker.FaultOf(err) == sagemaker.NoEndpoint {
+		if r.imported {
+			r.recordImported()
+		}
 		return r.NotFound()
 	}
 	if err != nil {
@@ -57,7 +60,7 @@ func (r *run) observe(ctx context.Context) error {
 	if r.lags() {
 		return errLagging
 	}
-	if r.imported || r.status.EndpointARN == "" || !sagemaker.TimeOf(live.CreationTime).Equal(r.status.CreationTime) {
+	if r.imported || r.status.EndpointARN == "" && r.sent(v1.RolloutCreate) || !sagemaker.TimeOf(live.CreationTime).Equal(r.status.CreationTime) {
 		if err := r.meet(ctx); err != nil {
 			return err
 		}
@@ -113,7 +116,7 @@ func (r *run) mirror() {
 func (r *run) forgetEndpoint() {
 	status := r.status
 	status.EndpointARN, status.EndpointURL, status.LiveEndpointConfigName, status.FailureReason, status.Additional = "", "", "", "", ""
-	status.ProductionVariants, status.ShadowProductionVariants, status.AppliedCapacities = nil, nil, nil
+	status.ProductionVariants, status.ShadowProductionVariants = nil, nil
 	status.EndpointStatus = lifecycle.FirstStatus
 }
 

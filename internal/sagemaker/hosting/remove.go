@@ -23,9 +23,6 @@ func (r *run) remove(ctx context.Context) (lifecycle.Outcome, error) {
 	} else if err != nil || !outcome.Done {
 		return outcome, err
 	}
-	if r.imported {
-		r.recordImported()
-	}
 	err = r.prune(ctx, func(v1.InventoryEntry) bool { return false })
 	return lifecycle.Outcome{Done: err == nil}, err
 }
@@ -70,14 +67,4 @@ func (r *run) deleteEndpoint(ctx context.Context) (lifecycle.Outcome, error) {
 		r.Note("Deleting", "deleting endpoint %s", r.name)
 	}
 	return deleting, err
-}
-
-// recordImported takes stock of what the old operator made for an endpoint that is gone.
-func (r *run) recordImported() {
-	if name := r.status.EndpointConfigName; name != "" {
-		r.record(v1.InventoryEntry{Kind: v1.InventoryEndpointConfig, Name: name, Borrowed: isBorrowed(name)})
-	}
-	for _, name := range sagemaker.MapOf(r.status.ModelNames) {
-		r.record(v1.InventoryEntry{Kind: v1.InventoryModel, Name: name, Borrowed: isBorrowed(name)})
-	}
 }

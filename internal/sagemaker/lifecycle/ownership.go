@@ -23,7 +23,7 @@ func (p *Pass) Own(ctx context.Context, arn string, imported bool) (adopted bool
 		return false, err
 	}
 	if owner.UID == "" && p.JustCreated() {
-		return false, &sagemaker.Error{Fault: sagemaker.Paced, Message: "waiting for the tags of " + arn + " to show"}
+		return false, &sagemaker.Error{Fault: sagemaker.Lagging, Message: "waiting for the tags of " + arn + " to show"}
 	}
 	if owner.UID != "" {
 		if alive, err := p.exists(ctx, owner); err != nil {

@@ -53,11 +53,8 @@ func (w *statusWriter[T]) finish(ctx context.Context, pass *Pass, state readines
 	syncedBefore := ptr.Deref(condition.Find(status.Conditions, v1.ConditionSynced), condition.Condition{})
 	generation, now := w.obj.GetGeneration(), w.Clock.Now()
 
-	// An outage says nothing new about a resource that has come to rest, and a queue nothing about any.
-	queued := failure != nil && failure.Fault == sagemaker.Paced
-	settled := before.Status == metav1.ConditionTrue && !pass.described || condition.IsTrue(status.Conditions, condition.Stalled) && syncedBefore.Status == metav1.ConditionTrue
-	keepReady := failure != nil && failure.Fault.Passes() && before.ObservedGeneration == generation && (settled || queued && before.Status != metav1.ConditionTrue)
-	if !keepReady {
+	queued := failure != nil && (failure.Fault == sagemaker.Paced || failure.Fault == sagemaker.Lagging)
+	if failure == nil || before.ObservedGeneration != generation || !stillHolds(status.Conditions, failure.Fault, pass.described) {
 		readiness.Report(&status.Conditions, state, generation, now)
 	}
 	if !queued {
@@ -83,6 +80,23 @@ func (w *statusWriter[T]) finish(ctx context.Context, pass *Pass, state readines
 		w.Recorder.Event(w.obj, corev1.EventTypeNormal, state.Reason, state.Message)
 	}
 	return nil
+}
+
+// stillHolds reports whether the Ready condition outlasts a fault. An outage says nothing new about a resource
+// that has come to rest, and a wait of our own nothing about any.
+func stillHolds(conditions []condition.Condition, fault sagemaker.Fault, described bool) bool {
+	ready, synced := condition.Find(conditions, condition.Ready), condition.Find(conditions, v1.ConditionSynced)
+	switch {
+	case !fault.Passes() || ready == nil:
+		return false
+	case fault == sagemaker.Lagging:
+		return true
+	case ready.Status == metav1.ConditionTrue:
+		// A call after the describe means that there was something to mend.
+		return !described
+	}
+	stalledByItself := condition.IsTrue(conditions, condition.Stalled) && (synced == nil || synced.Reason != ready.Reason)
+	return fault == sagemaker.Paced || stalledByItself
 }
 
 func (w *statusWriter[T]) reportSync(status *v1.CommonStatus, label *string, failure *sagemaker.Error) {

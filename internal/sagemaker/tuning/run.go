@@ -212,10 +212,11 @@ func (r *run) stop(ctx context.Context, waiting lifecycle.Outcome) (lifecycle.Ou
 		r.status.HyperParameterTuningJobStatus = stopping
 		r.Note("Stopping", "asked tuning job %s to stop", r.name)
 	}
-	// SageMaker refuses to stop a job that has just finished.
+	// SageMaker refuses to stop a job that has just finished, or is stopping already.
 	if sagemaker.FaultOf(err) == sagemaker.Refused {
-		if _, again := r.observe(ctx); again == nil && r.status.CompletionTime != nil {
-			return lifecycle.Outcome{Done: true}, nil
+		if _, again := r.observe(ctx); again == nil && r.status.HyperParameterTuningJobStatus != inProgress {
+			waiting.Done = r.status.CompletionTime != nil
+			return waiting, nil
 		}
 	}
 	return waiting, err

@@ -1,0 +1,64 @@
+package sagemaker
+
+import (
+	"encoding/json"
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/mlplane/mlplane/test/harness"
+)
+
+// resourcesOf gives the resource types against which AWS authorizes an action.
+func resourcesOf(action string) []string {
+	switch {
+	case action == "ListEndpoints" || action == "ListHyperParameterTuningJobs":
+		return []string{"*"}
+	case strings.HasSuffix(action, "Tags"):
+		return []string{"hyper-parameter-tuning-job/*", "model/*", "endpoint-config/*", "endpoint/*"}
+	case action == "CreateEndpoint" || action == "UpdateEndpoint":
+		return []string{"endpoint/*", "endpoint-config/*"}
+	case strings.HasSuffix(action, "TuningJob"):
+		return []string{"hyper-parameter-tuning-job/*"}
+	case strings.HasSuffix(action, "Model"):
+		return []string{"model/*"}
+	case strings.HasSuffix(action, "EndpointConfig"):
+		return []string{"endpoint-config/*"}
+	}
+	return []string{"endpoint/*"}
+}
+
+// TestPolicyGrantsExactlyTheCallsInTheCode finds the calls by their input types, since none can be made without naming one.
+func TestPolicyGrantsExactlyTheCallsInTheCode(t *testing.T) {
+	needed, input := sets.New("iam:PassRole role/sagemaker-execution"), regexp.MustCompile(`\bsdk\.(\w+)Input\b`)
+	harness.Check(t, filepath.WalkDir(harness.Path("internal", "sagemaker"), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && !strings.HasSuffix(path, "_test.go") {
+			for _, match := range input.FindAllStringSubmatch(harness.Read(t, path), -1) {
+				for _, resource := range resourcesOf(match[1]) {
+					needed.Insert("sagemaker:" + match[1] + " " + resource)
+				}
+			}
+		}
+		return err
+	}))
+
+	var policy struct {
+		Statement []struct{ Action, Resource []string }
+	}
+	harness.Check(t, json.Unmarshal([]byte(harness.Read(t, harness.Path("artifacts", "iam-policy.json"))), &policy))
+	granted := sets.New[string]()
+	for _, statement := range policy.Statement {
+		for _, action := range statement.Action {
+			for _, resource := range statement.Resource {
+				granted.Insert(action + " " + resource[strings.LastIndex(resource, ":")+1:])
+			}
+		}
+	}
+	if !granted.Equal(needed) {
+		t.Errorf("the policy lacks %q, and needlessly grants %q", sets.List(needed.Difference(granted)), sets.List(granted.Difference(needed)))
+	}
+}

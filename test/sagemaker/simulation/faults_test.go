@@ -1,0 +1,256 @@
+package simulation
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"pgregory.net/rapid"
+
+	"github.com/mlplane/mlplane/internal/sagemaker/lifecycle"
+	"github.com/mlplane/mlplane/pkg/apis/condition"
+	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
+	"github.com/mlplane/mlplane/test/emulator"
+)
+
+// mishap is what befalls one call, to AWS or to the store.
+type mishap string
+
+const (
+	nothing    mishap = ""
+	throttling mishap = "throttling"
+	lostAnswer mishap = "lost answer"
+	staleRead  mishap = "stale read"
+	// A crash strikes after SageMaker has carried a call out, and before the store has.
+	crash mishap = "crash"
+)
+
+var mishaps = []mishap{throttling, lostAnswer, staleRead, crash}
+
+// disturb deals mishaps out by the number of the call, and returns the calls so far. One to the store has no action.
+func (w *world) disturb(at func(call int) mishap) *[]emulator.Call {
+	calls := new([]emulator.Call)
+	next := func(call emulator.Call) mishap {
+		*calls = append(*calls, call)
+		return at(len(*calls) - 1)
+	}
+	w.refusalsExpected = true
+	w.beforeStoreWrite = func() { w.crashed.Store(next(emulator.Call{}) == crash) }
+	w.aws.Intercept(func(call emulator.Call) emulator.Fault {
+		if w.crashed.Load() {
+			return emulator.Fault{Error: emulator.Outage}
+		}
+		switch next(call) {
+		case throttling:
+			return emulator.Fault{Error: emulator.Throttling}
+		case staleRead:
+			return emulator.Fault{Lag: lifecycle.ReadLag - 2*time.Second}
+		case crash:
+			w.crashed.Store(true)
+			fallthrough
+		case lostAnswer:
+			return emulator.Fault{Error: emulator.Outage, Applied: true}
+		default:
+			return emulator.Fault{}
+		}
+	})
+	return calls
+}
+
+// expectServes compares the real endpoint with the spec.
+func (w *world) expectServes(d *deployment) {
+	w.t.Helper()
+	held := w.aws.Holdings()
+	equal(w, len(held.Endpoints), 1)
+	equal(w, held.Endpoints[0].EndpointStatus, "InService")
+	want, got := map[string]string{}, map[string]string{}
+	for _, variant := range d.Spec.ProductionVariants {
+		model := d.Spec.Models[slices.IndexFunc(d.Spec.Models, func(m v1.Model) bool { return m.Name == variant.ModelName })]
+		weight := int64(1)
+		if variant.InitialVariantWeight != nil {
+			weight = *variant.InitialVariantWeight
+		}
+		want[variant.VariantName] = fmt.Sprint(model.Containers[0].Image, " ", aws.ToInt64(variant.InitialInstanceCount), weight)
+	}
+	for _, variant := range held.Endpoints[0].ProductionVariants {
+		got[*variant.VariantName] = fmt.Sprint(*variant.DeployedImages[0].SpecifiedImage, " ", aws.ToInt32(variant.CurrentInstanceCount), *variant.CurrentWeight)
+	}
+	equal(w, got, want)
+}
+
+// guard checks after every write that no object claims to be ready while SageMaker serves something else.
+func (w *world) guard(d *deployment) {
+	seen, writes := d.DeepCopy(), 0
+	w.afterPass = func() {
+		if writes == w.storeWrites {
+			return
+		}
+		writes = w.storeWrites
+		if !w.refresh(seen) || seen.DeletionTimestamp != nil {
+			return
+		}
+		if ready := condition.Find(seen.Status.Conditions, condition.Ready); ready != nil && ready.Status == "True" && ready.ObservedGeneration == seen.Generation {
+			w.expectServes(seen)
+		}
+	}
+}
+
+// expectConverged holds a deployment, long after its last edit and mishap, to its spec.
+func (w *world) expectConverged(d *deployment) {
+	w.t.Helper()
+	w.refresh(d)
+	if d.Spec.Models[0].Containers[0].Image == brokenImage {
+		equal(w, condition.IsTrue(d.Status.Conditions, condition.Stalled), true)
+		return
+	}
+	w.expect(d, "True", "InService")
+	w.expectHeld(len(d.Spec.Models), 1, 1)
+	want := map[string]string{v1.OwnerTag: "default/" + d.Name + "/" + string(d.UID)}
+	for _, tag := range d.Spec.Tags {
+		want[tag.Key] = *tag.Value
+	}
+	equal(w, w.aws.Tags(d.Status.EndpointARN), want)
+	for _, entry := range d.Status.Inventory {
+		equal(w, w.aws.Tags(entry.ARN), want)
+	}
+}
+
+// expectCleanEnd checks that deleted objects have left nothing that costs money, and never paid twice.
+func (w *world) expectCleanEnd(d *deployment, j *job, rolloutsAskedFor int) {
+	w.t.Helper()
+	w.expectGone(d)
+	w.expectGone(j)
+	w.expectHeld(0, 0, 0)
+	for _, held := range w.aws.Holdings().Jobs {
+		equal(w, held.HyperParameterTuningEndTime != nil, true)
+	}
+	if jobs, fleets := w.applied("CreateHyperParameterTuningJob"), w.applied("CreateEndpoint")+w.applied("UpdateEndpoint"); jobs > 1 || fleets > rolloutsAskedFor {
+		w.t.Fatalf("%d jobs were started, and %d fleets where %d were asked for", jobs, fleets, rolloutsAskedFor)
+	}
+}
+
+// endlessJob outlasts any test, so that one which is not stopped shows.
+func (w *world) endlessJob() *job {
+	j := w.job()
+	j.Spec.HyperParameterTuningJobConfig.ResourceLimits = &v1.ResourceLimits{MaxNumberOfTrainingJobs: new(int64(500)), MaxParallelTrainingJobs: new(int64(1))}
+	return j
+}
+
+// lives are whole histories of the two objects. Each returns the number of fleets that it asked for.
+var lives = map[string]func(*world, *deployment, *job) int{
+	"deleted at once": func(w *world, d *deployment, j *job) int {
+		w.run(0)
+		w.delete(j)
+		w.delete(d)
+		w.run(3 * step)
+		return 1
+	},
+	"updated, rolled back, scaled and retagged": func(w *world, d *deployment, j *job) int {
+		w.delete(j)
+		w.run(step + 40*time.Second)
+		for _, image := range []string{brokenImage, newImage} {
+			w.setImage(d, image)
+			w.run(step + 50*time.Second)
+			w.expectConverged(d)
+		}
+		w.edit(d, func() { d.Spec.ProductionVariants[0].InitialInstanceCount, d.Spec.Tags = new(int64(2)), tags("a", "1") })
+		w.run(step + 50*time.Second)
+		w.expectConverged(d)
+		w.delete(d)
+		w.run(2 * step)
+		return 3
+	},
+}
+
+func TestEveryMishapAtEveryCall(t *testing.T) {
+	for name, life := range lives {
+		live := func(t *testing.T, kind mishap, at int) []emulator.Call {
+			w := newWorld(t)
+			calls := w.disturb(func(call int) mishap {
+				if call == at {
+					return kind
+				}
+				return nothing
+			})
+			d, j := w.deployment("basic"), w.endlessJob()
+			w.create(d)
+			w.create(j)
+			w.guard(d)
+			w.expectCleanEnd(d, j, life(w, d, j))
+			return *calls
+		}
+		calls := live(t, nothing, 0)
+		for at := range calls {
+			for _, kind := range mishapsFor(calls, at) {
+				t.Run(fmt.Sprint(name, "/", at, "/", calls[at].Action, "/", kind), func(t *testing.T) { live(t, kind, at) })
+			}
+		}
+	}
+}
+
+// mishapsFor leaves out those that come to the same as another: a read whose answer is lost is like a throttled one,
+// a crash at a read like one at the next write, and a poll like the poll before it.
+func mishapsFor(calls []emulator.Call, at int) []mishap {
+	switch call := calls[at]; {
+	case call.Action == "":
+		return []mishap{crash}
+	case call.IsWrite():
+		return []mishap{throttling, lostAnswer, crash}
+	case at > 1 && at+1 < len(calls) && !calls[at-1].IsWrite() && !calls[at-2].IsWrite() && !calls[at+1].IsWrite():
+		return nil
+	}
+	return []mishap{throttling, staleRead}
+}
+
+var edits = map[string]func(spec *v1.HostingDeploymentSpec, n int64){
+	"image": func(s *v1.HostingDeploymentSpec, n int64) {
+		s.Models[0].Containers[0].Image = fmt.Sprint("registry.example/model:", n)
+	},
+	"break":    func(s *v1.HostingDeploymentSpec, _ int64) { s.Models[0].Containers[0].Image = brokenImage },
+	"count":    func(s *v1.HostingDeploymentSpec, n int64) { s.ProductionVariants[n%2].InitialInstanceCount = &n },
+	"weight":   func(s *v1.HostingDeploymentSpec, n int64) { s.ProductionVariants[0].InitialVariantWeight = &n },
+	"redeploy": func(s *v1.HostingDeploymentSpec, n int64) { s.Redeploy = fmt.Sprint(n) },
+	"retain":   func(s *v1.HostingDeploymentSpec, n int64) { s.RetainAllVariantProperties = new(n%2 == 0) },
+	"tags":     func(s *v1.HostingDeploymentSpec, n int64) { s.Tags = tags(fmt.Sprint("key", n), "value") },
+}
+
+func TestRandomEditsAndMishapsNeverDuplicateOrLeak(t *testing.T) {
+	pause := rapid.SampledFrom([]time.Duration{0, time.Second, 5 * time.Second, 25 * time.Second, step, step + 10*time.Second, 2 * step})
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(t)
+		// The mishaps repeat, so that every call of a long run is exposed.
+		dealt := rapid.SliceOfN(rapid.SampledFrom(append(make([]mishap, 8), mishaps...)), 40, 80).Draw(t, "mishaps")
+		calm := false
+		w.disturb(func(call int) mishap {
+			if calm || call > 600 {
+				return nothing
+			}
+			return dealt[call%len(dealt)]
+		})
+		d, j := w.deployment("canary"), w.endlessJob()
+		w.create(d)
+		w.create(j)
+		w.guard(d)
+		changes := rapid.SliceOfN(rapid.SampledFrom(slices.Sorted(maps.Keys(edits))), 0, 10).Draw(t, "edits")
+		for _, change := range changes {
+			w.run(pause.Draw(t, "pause"))
+			w.edit(d, func() { edits[change](&d.Spec, rapid.Int64Range(1, 3).Draw(t, "value")) })
+		}
+		w.run(pause.Draw(t, "pause"))
+		w.delete(j)
+		if rapid.Bool().Draw(t, "let it converge") {
+			calm = true
+			w.run(8 * step)
+			w.expectConverged(d)
+			calm = false
+		}
+		w.delete(d)
+		w.run(3 * step)
+		calm = true
+		w.run(4 * step)
+		w.expectCleanEnd(d, j, 1+len(changes))
+	})
+}

@@ -1,0 +1,158 @@
+package simulation
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	sdk "github.com/aws/aws-sdk-go-v2/service/sagemaker"
+	"github.com/aws/aws-sdk-go-v2/service/sagemaker/types"
+
+	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
+)
+
+// foreignEndpoint makes what the basic example describes, without tags.
+func (w *world) foreignEndpoint(name, config, model string) {
+	w.t.Helper()
+	aws, spec := w.outsider(), w.deployment("basic").Spec.Models[0]
+	container := spec.Containers[0]
+	_, err := aws.CreateModel(ctx, &sdk.CreateModelInput{ModelName: &model, ExecutionRoleArn: &spec.ExecutionRoleARN, PrimaryContainer: &types.ContainerDefinition{
+		ContainerHostname: &container.ContainerHostname, Image: &container.Image, ModelDataUrl: &container.ModelDataURL, Mode: types.ContainerModeSingleModel,
+	}})
+	w.check(err)
+	_, err = aws.CreateEndpointConfig(ctx, &sdk.CreateEndpointConfigInput{EndpointConfigName: &config, ProductionVariants: []types.ProductionVariant{
+		{VariantName: new("main"), ModelName: &model, InstanceType: "ml.m5.large", InitialInstanceCount: new(int32(1))},
+	}})
+	w.check(err)
+	_, err = aws.CreateEndpoint(ctx, &sdk.CreateEndpointInput{EndpointName: &name, EndpointConfigName: &config})
+	w.check(err)
+}
+
+func withoutTagging(actions []string) []string {
+	return slices.DeleteFunc(actions, func(action string) bool { return action == "AddTags" })
+}
+
+func TestNameClashIsReportedAndHarmless(t *testing.T) {
+	w := newWorld(t)
+	first, second, firstJob, secondJob := w.deployment("basic"), w.deployment("basic"), w.job(), w.job()
+	first.Spec.EndpointName, second.Spec.EndpointName, second.Namespace = "shared", "shared", "other"
+	firstJob.Spec.HyperParameterTuningJobName, secondJob.Spec.HyperParameterTuningJobName, secondJob.Namespace = "shared", "shared", "other"
+	w.serving(first)
+	w.create(firstJob)
+	w.run(time.Second)
+	writes := w.writesDuring(func() {
+		w.create(second)
+		w.create(secondJob)
+		w.run(time.Minute)
+		w.expect(second, "False", "NameConflict", "default/churn")
+		w.expect(secondJob, "False", "NameConflict", "default/churn-search")
+
+		w.edit(second, func() { second.Spec.AdoptExisting = new(true) })
+		w.run(time.Second)
+		w.expect(second, "False", "NameConflict", "default/churn")
+		w.delete(second)
+		w.delete(secondJob)
+		w.run(time.Second)
+	})
+	equal(w, writes, nil)
+	w.expectGone(second)
+	w.expectGone(secondJob)
+	w.expect(first, "True", "InService")
+}
+
+func TestAdoptionLeavesHandMadePartsAlone(t *testing.T) {
+	w := newWorld(t)
+	w.foreignEndpoint("legacy", "legacy-config", "legacy-model")
+	d := w.deployment("basic")
+	d.Spec.EndpointName = "legacy"
+	w.create(d)
+	equal(w, w.writesDuring(func() { w.run(step) }), nil)
+	w.expect(d, "False", "NameConflict", "spec.adoptExisting")
+
+	w.edit(d, func() { d.Spec.AdoptExisting = new(true) })
+	equal(w, withoutTagging(w.writesDuring(func() { w.run(step) })), nil)
+	w.expect(d, "True", "InService")
+	equal(w, d.Status.EndpointConfigName, "legacy-config")
+
+	w.setImage(d, newImage)
+	w.run(2 * step)
+	w.expect(d, "True", "InService")
+	w.delete(d)
+	w.run(2 * step)
+	w.expectHeld(1, 1, 0)
+	equal(w, w.aws.Tags(*w.aws.Holdings().Models[0].ModelArn), nil)
+}
+
+func TestRetainedResourcesPassToASuccessor(t *testing.T) {
+	w := newWorld(t)
+	first, second := w.deployment("canary"), w.deployment("canary")
+	first.Spec.DeletionPolicy, second.Spec.AdoptExisting = v1.DeletionPolicyRetain, new(true)
+	w.delete(w.serving(first))
+	w.run(time.Second)
+	equal(w, withoutTagging(w.writesDuring(func() { w.serving(second) })), nil)
+	w.delete(second)
+	w.run(2 * step)
+	w.expectHeld(0, 0, 0)
+}
+
+func TestImportChangesNothing(t *testing.T) {
+	w := newWorld(t)
+	suffix := "-" + strings.Repeat("ab", 16)
+	w.foreignEndpoint("churn"+suffix, "churn-1"+suffix, "churn-model"+suffix)
+	d := w.deployment("basic")
+	d.Finalizers = []string{v1.Finalizer}
+	d.Status.EndpointName, d.Status.EndpointStatus = "churn"+suffix, "InService"
+	equal(w, withoutTagging(w.writesDuring(func() { w.serving(d) })), nil)
+	equal(w, d.Status.ModelNames, []v1.KeyValuePair{{Name: "churn", Value: new("churn-model" + suffix)}})
+
+	w.delete(d)
+	equal(w, w.writesDuring(func() { w.run(2 * step) }), deletionInOrder)
+}
+
+func TestImportedJobIsNeverStarted(t *testing.T) {
+	w := newWorld(t)
+	finished, exported := w.job(), w.job()
+	finished.Status.SageMakerHyperParameterTuningJobName, finished.Status.HyperParameterTuningJobStatus = "finished", "Completed"
+	exported.Name, exported.Spec.HyperParameterTuningJobName, exported.Spec.AdoptExisting = "exported", "exported", new(true)
+	w.create(finished)
+	w.create(exported)
+	equal(w, w.writesDuring(func() { w.run(step) }), nil)
+	w.expect(finished, "True", "Completed")
+	w.expect(exported, "False", "JobNotFound")
+}
+
+func TestEndpointThatChangedHandsIsNotTouched(t *testing.T) {
+	w := newWorld(t)
+	d := w.serving(w.deployment("basic"))
+	_, err := w.outsider().AddTags(ctx, &sdk.AddTagsInput{
+		ResourceArn: &d.Status.EndpointARN, Tags: []types.Tag{{Key: new(v1.OwnerTag), Value: new("another/cluster/uid")}},
+	})
+	w.check(err)
+	writes := w.writesDuring(func() {
+		w.setImage(d, newImage)
+		w.run(step)
+		w.expect(d, "False", "NameConflict")
+		w.delete(d)
+		w.run(step)
+	})
+	equal(w, writes, nil)
+	w.expectGone(d)
+}
+
+func TestSecondImportOfAnEndpointDeletesNothing(t *testing.T) {
+	w := newWorld(t)
+	suffix := "-" + strings.Repeat("ab", 16)
+	w.foreignEndpoint("shared", "config"+suffix, "model"+suffix)
+	first := w.deployment("basic")
+	first.Status.EndpointName, first.Status.EndpointConfigName = "shared", "config"+suffix
+	second := first.DeepCopy()
+	second.Name = "second"
+	w.serving(first)
+	w.create(second)
+	w.run(time.Second)
+	w.expect(second, "False", "NameConflict")
+	w.delete(second)
+	equal(w, w.writesDuring(func() { w.run(step) }), nil)
+	w.expectGone(second)
+}

@@ -1,0 +1,274 @@
+// Package simulation runs the real reconcilers and the AWS SDK against the emulator, on a clock of its own.
+// The store is a fake, so that hours pass in milliseconds and a crash can strike at any call.
+package simulation
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"net/http/httptest"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/types"
+	clienttesting "k8s.io/client-go/testing"
+	"k8s.io/client-go/tools/record"
+	testingclock "k8s.io/utils/clock/testing"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/mlplane/mlplane/internal/sagemaker"
+	"github.com/mlplane/mlplane/internal/sagemaker/hosting"
+	"github.com/mlplane/mlplane/internal/sagemaker/lifecycle"
+	"github.com/mlplane/mlplane/internal/sagemaker/tuning"
+	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
+	"github.com/mlplane/mlplane/test/emulator"
+	"github.com/mlplane/mlplane/test/harness"
+)
+
+// step is how long the emulator's transitions and trials take.
+const step = 90 * time.Second
+
+func TestMain(m *testing.M) {
+	// The command line, which is parsed later, can override these.
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "25", "rapid.nofailfile": "true"} {
+		if err := flag.Set(name, value); err != nil {
+			panic(err)
+		}
+	}
+	harness.Main(m)
+}
+
+// T is met by both testing's and rapid's.
+type T interface {
+	Helper()
+	Fatalf(format string, args ...any)
+	Errorf(format string, args ...any)
+	Cleanup(func())
+}
+
+type world struct {
+	t      T
+	clock  *testingclock.FakePassiveClock
+	aws    *emulator.Emulator
+	store  client.WithWatch
+	events *record.FakeRecorder
+	flags  []string
+	// refusalsExpected lets SageMaker refuse a write without failing the test.
+	refusalsExpected bool
+	// afterPass, if set, runs after every reconcile.
+	afterPass func()
+	// beforeStoreWrite, if set, runs before the controller writes to the store.
+	beforeStoreWrite func()
+	// crashed cuts the controller off from the store, until the pass has ended and it is restarted.
+	crashed atomic.Bool
+
+	connector   *sagemaker.Connector
+	controllers []*controller
+	nextPoll    time.Time
+	storeWrites int
+	objects     int
+}
+
+// controller stands in for controller-runtime's queue and workers.
+type controller struct {
+	reconcile.Reconciler
+	poller *lifecycle.Poller
+	due    map[client.ObjectKey]time.Time
+}
+
+func newWorld(t T, flags ...string) *world {
+	w := &world{t: t, flags: flags, events: record.NewFakeRecorder(10000)}
+	w.clock = testingclock.NewFakePassiveClock(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC))
+	w.aws = emulator.New(w.clock, step)
+	server := httptest.NewServer(w.aws)
+	t.Cleanup(server.Close)
+	t.Cleanup(w.audit)
+	w.setEnv("AWS_ENDPOINT_URL="+server.URL, "AWS_ENDPOINT_URL_SAGEMAKER="+server.URL, "AWS_ENDPOINT_URL_STS="+server.URL,
+		"AWS_EC2_METADATA_DISABLED=true", "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_SESSION_TOKEN=", "AWS_ACCOUNT_ID=",
+		"AWS_PROFILE=", "AWS_CA_BUNDLE=", "AWS_CONFIG_FILE=/dev/null", "AWS_SHARED_CREDENTIALS_FILE=/dev/null")
+
+	scheme := runtime.NewScheme()
+	w.check(v1.AddToScheme(scheme))
+	w.store = fake.NewClientBuilder().WithScheme(scheme).WithStatusSubresource(&deployment{}, &job{}).
+		WithObjectTracker(clienttesting.NewObjectTracker(scheme, serializer.NewCodecFactory(scheme).UniversalDecoder())).Build()
+	w.restart()
+	return w
+}
+
+func (w *world) check(err error) {
+	w.t.Helper()
+	if err != nil {
+		w.t.Fatalf("%v", err)
+	}
+}
+
+// setEnv need not be undone: each world sets all that any test changes.
+func (w *world) setEnv(settings ...string) {
+	for _, setting := range settings {
+		name, value, _ := strings.Cut(setting, "=")
+		w.check(os.Setenv(name, value))
+	}
+}
+
+// audit fails the test for any call that did harm, and any write that SageMaker refused.
+func (w *world) audit() {
+	for _, harm := range w.aws.Harms() {
+		w.t.Errorf("harm: %s", harm)
+	}
+	for _, call := range w.aws.Calls() {
+		if call.Refusal != nil && call.IsWrite() && !w.refusalsExpected {
+			w.t.Errorf("%s was refused: %s", call.Action, call.Refusal.Message)
+		}
+	}
+}
+
+// restart loses all that the controllers hold in memory.
+func (w *world) restart() {
+	w.crashed.Store(false)
+	w.connector = &sagemaker.Connector{}
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	w.connector.AddFlags(flags)
+	// The rate limit runs on the real clock.
+	w.check(flags.Parse(append([]string{"--sagemaker-qps=1e9"}, w.flags...)))
+	w.check(w.connector.Complete())
+	w.controllers = []*controller{newController(w, hosting.Kind), newController(w, tuning.Kind)}
+	w.nextPoll = w.clock.Now().Add(w.connector.PollInterval)
+
+	var deployments v1.HostingDeploymentList
+	var jobs v1.HyperparameterTuningJobList
+	w.check(errors.Join(w.store.List(context.Background(), &deployments), w.store.List(context.Background(), &jobs)))
+	for i := range deployments.Items {
+		w.wake(&deployments.Items[i])
+	}
+	for i := range jobs.Items {
+		w.wake(&jobs.Items[i])
+	}
+}
+
+func newController[O client.Object](w *world, kind lifecycle.Kind[O]) *controller {
+	poller := lifecycle.NewPoller(kind.List, w.clock)
+	return &controller{poller: poller, due: map[client.ObjectKey]time.Time{}, Reconciler: &lifecycle.Reconciler[O]{
+		Kind: kind, Client: w.mortalStore(), Connector: w.connector, Poller: poller, Recorder: w.events, Clock: w.clock,
+	}}
+}
+
+var errCrashed = errors.New("crashed")
+
+func (w *world) mortalStore() client.Client {
+	write := func(do func() error) error {
+		if w.beforeStoreWrite != nil && !w.crashed.Load() {
+			w.beforeStoreWrite()
+		}
+		if w.crashed.Load() {
+			return errCrashed
+		}
+		w.storeWrites++
+		return do()
+	}
+	return interceptor.NewClient(w.store, interceptor.Funcs{
+		Patch: func(ctx context.Context, c client.WithWatch, obj client.Object, patch client.Patch, _ ...client.PatchOption) error {
+			return write(func() error { return c.Patch(ctx, obj, patch) })
+		},
+		SubResourceUpdate: func(ctx context.Context, c client.Client, _ string, obj client.Object, _ ...client.SubResourceUpdateOption) error {
+			return write(func() error { return c.Status().Update(ctx, obj) })
+		},
+		SubResourcePatch: func(ctx context.Context, c client.Client, _ string, obj client.Object, patch client.Patch, _ ...client.SubResourcePatchOption) error {
+			return write(func() error { return c.Status().Patch(ctx, obj, patch) })
+		},
+	})
+}
+
+func (w *world) wake(obj client.Object) {
+	c := w.controllers[0]
+	if _, ok := obj.(*job); ok {
+		c = w.controllers[1]
+	}
+	c.due[client.ObjectKeyFromObject(obj)] = w.clock.Now()
+}
+
+// run lets time pass, in whole seconds.
+func (w *world) run(period time.Duration) {
+	w.t.Helper()
+	for end := w.clock.Now().Add(period); ; w.clock.SetTime(w.clock.Now().Add(time.Second)) {
+		if !w.clock.Now().Before(w.nextPoll) {
+			w.poll()
+		}
+		for w.pass() {
+		}
+		if !w.clock.Now().Before(end) {
+			return
+		}
+	}
+}
+
+func (w *world) poll() {
+	w.nextPoll = w.nextPoll.Add(w.connector.PollInterval)
+	var mu sync.Mutex
+	for _, c := range w.controllers {
+		c.poller.Poll(context.Background(), func(key client.ObjectKey) {
+			mu.Lock()
+			defer mu.Unlock()
+			c.due[key] = w.clock.Now()
+		})
+	}
+}
+
+// pass reconciles one object, if any is due.
+func (w *world) pass() bool {
+	w.t.Helper()
+	for _, c := range w.controllers {
+		for _, key := range slices.SortedFunc(maps.Keys(c.due), func(a, b client.ObjectKey) int { return strings.Compare(a.String(), b.String()) }) {
+			if c.due[key].After(w.clock.Now()) {
+				continue
+			}
+			delete(c.due, key)
+			result, err := c.Reconcile(context.Background(), reconcile.Request{NamespacedName: key})
+			if w.crashed.Load() {
+				w.restart()
+				return true
+			}
+			w.check(err)
+			if result.RequeueAfter > 0 {
+				c.due[key] = w.clock.Now().Add(withoutJitter(result.RequeueAfter))
+			}
+			if w.afterPass != nil {
+				w.afterPass()
+			}
+			return true
+		}
+	}
+	return false
+}
+
+// withoutJitter makes a run repeatable. Under the default flags a delay is one of these, and up to a quarter more.
+func withoutJitter(delay time.Duration) time.Duration {
+	for _, seconds := range []time.Duration{40, 32, 20, 16, 8, 4, 2} {
+		if delay >= seconds*time.Second {
+			return seconds * time.Second
+		}
+	}
+	return time.Second
+}
+
+// create stores an object with its status, as an import does.
+func (w *world) create(obj client.Object) {
+	w.t.Helper()
+	w.objects++
+	obj.SetUID(types.UID(fmt.Sprintf("00000000-0000-4000-8000-%012d", w.objects)))
+	obj.SetGeneration(1)
+	w.check(w.store.Create(context.Background(), obj))
+	w.wake(obj)
+}
