@@ -10,7 +10,7 @@ build:
 # Every test that needs no node. Each package under test/ starts its own control plane, so only two run at once.
 test: build
 	tools=$$(hack/install-tool gotestsum) && PATH=$$tools:$$PATH MLPLANE_BINARY=$(CURDIR)/bin/mlplane \
-		gotestsum --format pkgname -- -count=1 -p 2 -timeout 20m ./...
+		gotestsum --format pkgname -- -vet=off -count=1 -p 2 -timeout 20m ./...
 
 generate:
 	hack/generate

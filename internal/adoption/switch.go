@@ -104,7 +104,7 @@ func (a Adopter) serveOnlyToUs(ctx context.Context, definition *crd) error {
 		versions := definition.Spec.Versions
 		door := versions[slices.IndexFunc(versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Storage })]
 		door.Name, door.Served, door.Storage, door.Deprecated, door.DeprecationWarning = sideDoor, true, false, false, nil
-		definition.Spec.Versions = append(versions, door)
+		definition.Spec.Versions = append(definition.Spec.Versions, door)
 	})
 }
 

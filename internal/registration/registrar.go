@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -110,6 +111,9 @@ func (r *Registrar) Run(ctx context.Context) error {
 			}
 		}
 		switch again, err := r.pass(ctx, crds); {
+		case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
+			// Another replica, or the host's own controller, was faster.
+			due = time.Now()
 		case err != nil && ctx.Err() == nil:
 			klog.ErrorS(err, "Registration failed; trying again")
 			due = time.Now()

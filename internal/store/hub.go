@@ -42,7 +42,8 @@ type hubList[T, Spec, Status any] struct {
 }
 
 func (l *hubList[T, Spec, Status]) DeepCopyObject() runtime.Object {
-	out := &hubList[T, Spec, Status]{TypeMeta: l.TypeMeta, ListMeta: *l.ListMeta.DeepCopy()}
+	out := &hubList[T, Spec, Status]{TypeMeta: l.TypeMeta}
+	l.DeepCopyInto(&out.ListMeta)
 	for i := range l.Items {
 		out.Items = append(out.Items, *l.Items[i].deepCopy())
 	}

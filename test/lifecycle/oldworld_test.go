@@ -54,10 +54,10 @@ func newOldWorld(t *testing.T) *oldWorld {
 	return w
 }
 
-func (w *oldWorld) serverOptions(args ...string) harness.ServerOptions {
+func (w *oldWorld) serverOptions() harness.ServerOptions {
 	return harness.ServerOptions{
 		Host: w.Cluster, Env: []string{"AWS_ENDPOINT_URL=" + w.awsURL},
-		Args: append([]string{"--adopt-crds", "--source-allow", "127.0.0.1"}, args...),
+		Args: []string{"--adopt-crds", "--source-allow", "127.0.0.1"},
 	}
 }
 
