@@ -48,6 +48,9 @@ add_ssh() {
   printf 'StrictModes no\nHostKey /root/.ssh/id_rsa\n' >"$root/etc/ssh/sshd_config"
 }
 
+# yield_when_idle PARAMETER_FILE: all ranks share two emulated processors, which spinning would use up.
+yield_when_idle() { echo 'mpi_yield_when_idle = 1' >>"$root$1"; }
+
 add_openmpi4() {
   local plugins
   # The plug-ins that are left out are for hardware and batch systems.
@@ -55,6 +58,7 @@ add_openmpi4() {
     grep -Ev 'ofi|psm|ucx|uct|openib|usnic|slurm|gridengine|_io_|_fs_|fbtl|fcoll|sharedfp|munge|sshmem|spml|scoll|memheap|atomic')
   add_programs /usr/bin/orterun /usr/bin/orted $plugins
   add_files /etc/openmpi /usr/share/openmpi
+  yield_when_idle /etc/openmpi/openmpi-mca-params.conf
   ln -s orterun "$root/usr/bin/mpirun"
   add_allreduce "-I$lib/openmpi/include" "$lib/libmpi.so.40"
 }
@@ -93,6 +97,7 @@ build_openmpi5() {
   micromamba create -y -q -p "$from$prefix" --relocate-prefix $prefix -c conda-forge openmpi=5.0.11 >/dev/null
   add_programs $prefix/bin/{mpirun,prterun,prted} $prefix/lib/pmix/pmix_mca_pcompress_zlib.so
   add_files $prefix/etc/openmpi-mca-params.conf $prefix/share/{openmpi,pmix,prte}
+  yield_when_idle $prefix/etc/openmpi-mca-params.conf
   ln -s $prefix/bin/{mpirun,prterun,prted} "$root/usr/bin/"
   add_allreduce -I$prefix/include -Wl,-rpath,$prefix/lib $prefix/lib/libmpi.so
   add_ssh
