@@ -136,7 +136,7 @@ func (e *Emulator) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		writeError(w, fault.Error)
 	default:
 		w.Header().Set("Content-Type", "application/x-amz-json-1.1")
-		w.Write(answer)
+		_, _ = w.Write(answer)
 	}
 }
 
@@ -171,5 +171,5 @@ func nameIn(body []byte) string {
 func writeError(w http.ResponseWriter, failure *Error) {
 	w.Header().Set("Content-Type", "application/x-amz-json-1.1")
 	w.WriteHeader(failure.Status)
-	w.Write(encode(map[string]string{"__type": failure.Code, "message": failure.Message}))
+	_, _ = w.Write(encode(map[string]string{"__type": failure.Code, "message": failure.Message}))
 }
