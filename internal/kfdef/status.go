@@ -44,6 +44,15 @@ func (plan *Plan) Report(kfdef *kfdefv1.KfDef, ofApplying []apply.Problem, now t
 	ReportProblems(kfdef, problems, now)
 }
 
+// ReportApplying shows progress in the first pass over a spec, which can be long. The status is not yet that spec's.
+func (plan *Plan) ReportApplying(kfdef *kfdefv1.KfDef, now time.Time) {
+	if kfdef.Status.ObservedGeneration != kfdef.Generation {
+		readiness.Report(&kfdef.Status.Conditions, readiness.State{
+			Level: readiness.Progressing, Reason: "Applying", Message: fmt.Sprintf("applying %d objects", len(plan.Objects)),
+		}, kfdef.Generation, now)
+	}
+}
+
 var states = map[apply.Severity]kfdefv1.ApplicationState{
 	apply.Starting: kfdefv1.ApplicationProgressing, apply.Waiting: kfdefv1.ApplicationPending,
 	apply.Unhealthy: kfdefv1.ApplicationFailed, apply.Failing: kfdefv1.ApplicationFailed, apply.Blocked: kfdefv1.ApplicationFailed,

@@ -38,17 +38,20 @@ func Parse(entries []string) (List, error) {
 	for _, entry := range entries {
 		entry = strings.TrimSpace(entry)
 		host, port, portErr := net.SplitHostPort(entry)
-		if filepath.IsAbs(entry) {
+		network, networkErr := netip.ParsePrefix(entry)
+		address, addressErr := netip.ParseAddr(entry)
+		switch {
+		case filepath.IsAbs(entry):
 			list.dirs = append(list.dirs, filepath.Clean(entry))
-		} else if network, err := netip.ParsePrefix(entry); err == nil {
+		case networkErr == nil:
 			list.networks = append(list.networks, network)
-		} else if address, err := netip.ParseAddr(entry); err == nil {
+		case addressErr == nil:
 			list.networks = append(list.networks, netip.PrefixFrom(address.Unmap(), address.Unmap().BitLen()))
-		} else if portErr == nil && port != "" && strings.Trim(port, "0123456789") == "" {
+		case portErr == nil && port != "" && strings.Trim(port, "0123456789") == "":
 			list.hosts = append(list.hosts, net.JoinHostPort(canonical(host), port))
-		} else if len(validation.IsDNS1123Subdomain(canonical(entry))) == 0 {
+		case len(validation.IsDNS1123Subdomain(canonical(entry))) == 0:
 			list.hosts = append(list.hosts, canonical(entry))
-		} else {
+		default:
 			return List{}, fmt.Errorf("%q is not a host, a host and port, a CIDR range or an absolute directory", entry)
 		}
 	}

@@ -1,3 +1,4 @@
+//nolint:staticcheck // Old trees are written in the fields that kustomize has since deprecated.
 package render
 
 import (

@@ -123,7 +123,10 @@ func (v *visit) install(ctx context.Context) ([]apply.Problem, error) {
 	if err != nil {
 		return nil, err
 	}
-	problems, err := pass.Apply(ctx, plan.Objects, plan.Complete, func() error { return v.save(ctx) })
+	problems, err := pass.Apply(ctx, plan.Objects, plan.Complete, func() error {
+		plan.ReportApplying(v.object, time.Now())
+		return v.save(ctx)
+	})
 	if err != nil {
 		return nil, err
 	}
