@@ -38,9 +38,22 @@ type Embedded struct {
 
 // StartEmbedded opens the member in dir, or creates it. It refuses writes once its file exceeds quota bytes.
 func StartEmbedded(ctx context.Context, dir string, quota int64) (*Embedded, error) {
-	if err := createMember(dir); err != nil {
-		return nil, fmt.Errorf("creating the store in %s: %w", dir, err)
+	if _, err := os.Stat(dir); errors.Is(err, os.ErrNotExist) {
+		if err := createMember(ctx, dir, quota); err != nil {
+			return nil, fmt.Errorf("creating the store in %s: %w", dir, err)
+		}
 	}
+	member, err := startMember(ctx, dir, quota)
+	if err != nil {
+		return nil, fmt.Errorf("opening the store in %s: %w", dir, err)
+	}
+	allowPings := grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: embed.DefaultGRPCKeepAliveMinTime})
+	e := &Embedded{member: member, server: v3rpc.Server(member.Server, nil, nil, allowPings), pipes: bufconn.Listen(pipeBytes), dir: dir, quota: quota}
+	go func() { _ = e.server.Serve(e.pipes) }() // It ends only with Close.
+	return e, nil
+}
+
+func startMember(ctx context.Context, dir string, quota int64) (*embed.Etcd, error) {
 	config := embed.NewConfig()
 	config.Dir = dir
 	config.ListenClientUrls, config.ListenPeerUrls = nil, nil
@@ -50,29 +63,39 @@ func StartEmbedded(ctx context.Context, dir string, quota int64) (*Embedded, err
 	config.TickMs, config.ElectionMs = 20, 100
 	member, err := embed.StartEtcd(config)
 	if err != nil {
-		return nil, fmt.Errorf("opening the store in %s: %w", dir, err)
+		return nil, err
 	}
 	select {
 	case <-member.Server.ReadyNotify():
+		return member, nil
 	case <-ctx.Done():
 		member.Close()
 		return nil, ctx.Err()
 	}
-	allowPings := grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: config.GRPCKeepAliveMinTime})
-	e := &Embedded{member: member, server: v3rpc.Server(member.Server, nil, nil, allowPings), pipes: bufconn.Listen(pipeBytes), dir: dir, quota: quota}
-	go func() { _ = e.server.Serve(e.pipes) }() // It ends only with Close.
-	return e, nil
 }
 
-// createMember starts a new store at a revision taken from the clock, above any that a client can have
-// from a CRD or an earlier store. Such a client is then told to list again, instead of missing events.
-func createMember(dir string) error {
-	if _, err := os.Stat(dir); !errors.Is(err, os.ErrNotExist) {
+// createMember makes the member under another name first: one that is killed during its first start never starts again.
+func createMember(ctx context.Context, dir string, quota int64) error {
+	draft := dir + ".new"
+	if err := os.RemoveAll(draft); err != nil {
 		return err
 	}
-	draft := dir + ".new"
-	file := datadir.ToBackendFileName(draft)
-	if err := errors.Join(os.RemoveAll(draft), os.MkdirAll(filepath.Dir(file), 0o700)); err != nil {
+	if err := seedRevision(draft); err != nil {
+		return err
+	}
+	member, err := startMember(ctx, draft, quota)
+	if err != nil {
+		return err
+	}
+	member.Close()
+	return os.Rename(draft, dir)
+}
+
+// seedRevision starts a new store at a revision taken from the clock, above any that a client can have
+// from a CRD or an earlier store. Such a client is then told to list again, instead of missing events.
+func seedRevision(dir string) error {
+	file := datadir.ToBackendFileName(dir)
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return err
 	}
 	db := backend.NewDefaultBackend(zap.NewNop(), file)
@@ -82,10 +105,7 @@ func createMember(dir string) error {
 	schema.UnsafeSetStorageVersion(tx, &version.V3_7)
 	mvcc.UnsafeSetFinishedCompact(tx, time.Now().UnixMicro())
 	tx.Unlock()
-	if err := db.Close(); err != nil {
-		return err
-	}
-	return os.Rename(draft, dir)
+	return db.Close()
 }
 
 // Transport reaches the member in memory.

@@ -41,6 +41,21 @@ func TestNoAcknowledgedWriteIsLostToKillNine(t *testing.T) {
 	}
 }
 
+func TestAKillDuringTheFirstStartLeavesAUsableDirectory(t *testing.T) {
+	t.Parallel()
+	for range 3 {
+		server := harness.NewServer(t, harness.ServerOptions{Args: withoutControllers()})
+		server.Launch(t)
+		// etcd's log exists a moment before it has any entry.
+		for logs := []string(nil); len(logs) == 0 && !server.Exited(); {
+			logs, _ = filepath.Glob(filepath.Join(server.DataDir, "*", "member", "wal"))
+		}
+		server.Kill()
+		server.Start(t)
+		server.Stop(t)
+	}
+}
+
 func TestASecondServerOnOneDataDirectoryIsRefused(t *testing.T) {
 	t.Parallel()
 	server := harness.StartServer(t, harness.ServerOptions{Args: withoutControllers()})
