@@ -64,6 +64,8 @@ func TestRolesAreAggregated(t *testing.T) {
 	for _, role := range []string{"view", "edit", "admin"} {
 		cluster().Kubectl(t, "", "create", "rolebinding", role, "--clusterrole", role, "--user", role, "--namespace", namespace)
 	}
+	// No pod runs here, so a server outside the cluster takes the Service's name.
+	cluster().Kubectl(t, "", "delete", "service/mlplane", "--namespace", harness.SystemNamespace)
 	harness.StartServer(t, harness.ServerOptions{Host: cluster(), Args: []string{"--controllers=none"}})
 	kinds := strings.Fields(cluster().Kubectl(t, "", "api-resources", "--categories=ml", "--output=name"))
 	if len(kinds) != 4 {

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -28,14 +27,12 @@ func awaitServer(t *testing.T) {
 	t.Helper()
 	kubectl(t, system, "wait", "pods", "--selector=app.kubernetes.io/name=mlplane", "--for=create", patience)
 	kubectl(t, system, "wait", "pods", "--selector=app.kubernetes.io/name=mlplane", "--for=condition=Ready", patience)
-	harness.Eventually(t, func() error {
-		printed, err := tryKubectl("get", "mpijobs.v2beta1.kubeflow.org,mpijobs.v1.kubeflow.org,mpijobs.v1alpha2.kubeflow.org,"+
-			"hyperparametertuningjobs,hostingdeployments,kfdefs")
-		if err != nil {
-			return fmt.Errorf("listing through the host: %w\n%s", err, printed)
-		}
-		return nil
-	})
+	for _, resource := range []string{
+		"mpijobs.v2beta1.kubeflow.org", "mpijobs.v1.kubeflow.org", "mpijobs.v1alpha2.kubeflow.org",
+		"hyperparametertuningjobs", "hostingdeployments", "kfdefs",
+	} {
+		kubectl(t, "get", resource)
+	}
 }
 
 var refusal = regexp.MustCompile(`.*forbidden.*system:serviceaccount:mlplane-system:mlplane.*`)

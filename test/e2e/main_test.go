@@ -4,7 +4,9 @@
 package e2e
 
 import (
+	"fmt"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -44,9 +46,24 @@ func vmcluster(t *testing.T, args ...string) string {
 	return run(t, harness.Path("hack", "vmcluster"), args...)
 }
 
+// On a busy machine the emulated server can miss the host's five-second probe, and is then left out for a while.
+var unavailable = regexp.MustCompile(`currently unable to handle the request|doesn't have a resource type|no matches for kind`)
+
+// kubectl waits for the server to be available, and ends the test on any other error.
 func kubectl(t *testing.T, args ...string) string {
 	t.Helper()
-	return vmcluster(t, append([]string{"exec", "kubectl"}, args...)...)
+	var printed string
+	harness.Eventually(t, func() (err error) {
+		if printed, err = tryKubectl(args...); err == nil {
+			return nil
+		}
+		err = fmt.Errorf("kubectl %s: %w\n%s", strings.Join(args, " "), err, printed)
+		if !unavailable.MatchString(printed) {
+			t.Fatal(err)
+		}
+		return err
+	})
+	return printed
 }
 
 func tryKubectl(args ...string) (string, error) {
