@@ -12,7 +12,6 @@ import (
 	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/registry/rest"
 	restclient "k8s.io/client-go/rest"
-	"k8s.io/kube-openapi/pkg/common"
 
 	"github.com/mlplane/mlplane/pkg/apis/check"
 	"github.com/mlplane/mlplane/pkg/apis/condition"
@@ -33,7 +32,6 @@ type Kind interface {
 	AddPublicTypes(*runtime.Scheme) error
 	// AddHub registers the in-memory form and its conversions, on a scheme that has the public types.
 	AddHub(*runtime.Scheme) error
-	Models(common.ReferenceCallback) map[string]common.OpenAPIDefinition
 	NewStorage(*runtime.Scheme, generic.RESTOptionsGetter) (*Storage, error)
 	// Mistyped finds the values in a JSON or YAML manifest, of any version, that cannot be decoded.
 	Mistyped(manifest []byte) field.ErrorList
@@ -50,8 +48,6 @@ type Definition[T, Spec, Status any] struct {
 	Names Names
 	// AddToScheme registers every version with its defaults, the conversions to and from T, and the types of subresources.
 	AddToScheme func(*runtime.Scheme) error
-	// OpenAPI returns the generated models of the kind's group.
-	OpenAPI common.GetOpenAPIDefinitions
 	// Conditions locates the conditions in a status.
 	Conditions func(*Status) *[]condition.Condition
 
@@ -108,9 +104,4 @@ func (d *Definition[T, Spec, Status]) Describe() Names { return d.Names }
 // AddPublicTypes implements Kind.
 func (d *Definition[T, Spec, Status]) AddPublicTypes(scheme *runtime.Scheme) error {
 	return d.AddToScheme(scheme)
-}
-
-// Models implements Kind.
-func (d *Definition[T, Spec, Status]) Models(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
-	return d.OpenAPI(ref)
 }

@@ -15,13 +15,12 @@ import (
 	genericserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/util/compatibility"
 	basecompatibility "k8s.io/component-base/compatibility"
-	"k8s.io/kube-openapi/pkg/common"
 
-	"github.com/mlplane/mlplane/internal/openapi/upstream"
+	"github.com/mlplane/mlplane/internal/openapi"
 	"github.com/mlplane/mlplane/internal/store"
 )
 
-// api is the served kinds, with their scheme, encodings and OpenAPI models.
+// api is the served kinds, with their scheme and encodings.
 type api struct {
 	kinds  []store.Kind
 	scheme *runtime.Scheme
@@ -63,20 +62,12 @@ func (a *api) storageCodec() (runtime.Codec, runtime.GroupVersioner) {
 	return a.codecs.LegacyCodec(stored...), stored
 }
 
-func (a *api) models(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
-	models := upstream.GetOpenAPIDefinitions(ref)
-	for _, kind := range a.kinds {
-		maps.Copy(models, kind.Models(ref))
-	}
-	return models
-}
-
 func (a *api) newConfig() *genericserver.Config {
 	config := genericserver.NewConfig(a.codecs)
 	config.EffectiveVersion = libraryVersion{compatibility.DefaultBuildEffectiveVersion()}
 	namer := openapinamer.NewDefinitionNamer(a.scheme)
-	config.OpenAPIConfig = genericserver.DefaultOpenAPIConfig(a.models, namer)
-	config.OpenAPIV3Config = genericserver.DefaultOpenAPIV3Config(a.models, namer)
+	config.OpenAPIConfig = genericserver.DefaultOpenAPIConfig(openapi.GetOpenAPIDefinitions, namer)
+	config.OpenAPIV3Config = genericserver.DefaultOpenAPIV3Config(openapi.GetOpenAPIDefinitions, namer)
 	config.OpenAPIConfig.Info.Title, config.OpenAPIV3Config.Info.Title = "mlplane", "mlplane"
 	return config
 }

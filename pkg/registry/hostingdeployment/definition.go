@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	models "github.com/mlplane/mlplane/internal/openapi/sagemaker"
 	"github.com/mlplane/mlplane/internal/readiness"
 	"github.com/mlplane/mlplane/internal/sagemaker"
 	"github.com/mlplane/mlplane/internal/sagemaker/admission"
@@ -29,7 +28,6 @@ func New(env store.Environment, connector *sagemaker.Connector) store.Kind {
 			Versions: []string{v1.SchemeGroupVersion.Version}, Categories: []string{"ml"},
 		},
 		AddToScheme: v1.AddToScheme,
-		OpenAPI:     models.GetOpenAPIDefinitions,
 		Conditions:  func(status *v1.HostingDeploymentStatus) *[]condition.Condition { return &status.Conditions },
 		Resume: func(ctx context.Context, obj *v1.HostingDeployment) {
 			admission.Resume(ctx, &obj.ObjectMeta, &obj.Spec.CommonSpec, &obj.Spec.EndpointName, obj.Status.EndpointName)
@@ -39,6 +37,10 @@ func New(env store.Environment, connector *sagemaker.Connector) store.Kind {
 		ValidateChange: validation.ValidateHostingDeploymentChange,
 		Admit: func(ctx context.Context, obj, old *v1.HostingDeployment) check.Findings {
 			return gate.Admit(ctx, claims(obj), claims(old))
+		},
+		// A CRD that keeps unknown fields would have let users forge these.
+		Adopt: func(d *v1.HostingDeployment, _ string) {
+			d.Spec.AdoptExisting, d.Status.AWS, d.Status.Inventory, d.Status.Rollout = nil, nil, nil, nil
 		},
 		Pin: func(d *v1.HostingDeployment) {
 			d.Spec.EndpointName = cmp.Or(d.Spec.EndpointName, d.Status.EndpointName)

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apiserver/pkg/warning"
 
 	"github.com/mlplane/mlplane/internal/kfdef"
-	openapi "github.com/mlplane/mlplane/internal/openapi/kfdef"
 	"github.com/mlplane/mlplane/internal/readiness"
 	"github.com/mlplane/mlplane/internal/store"
 	"github.com/mlplane/mlplane/pkg/apis/check"
@@ -31,7 +30,6 @@ func New(env store.Environment, options *kfdef.Options) store.Kind {
 			Versions: []string{kfdefv1.SchemeGroupVersion.Version}, Categories: []string{"ml"},
 		},
 		AddToScheme:   kfdefv1.AddToScheme,
-		OpenAPI:       openapi.GetOpenAPIDefinitions,
 		Conditions:    func(status *kfdefv1.KfDefStatus) *[]condition.Condition { return &status.Conditions },
 		Prepare:       recordIdentity,
 		PrepareStatus: protectStatus,

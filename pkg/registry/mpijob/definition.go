@@ -12,7 +12,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mlplane/mlplane/internal/mpi"
-	openapi "github.com/mlplane/mlplane/internal/openapi/kubeflow"
 	"github.com/mlplane/mlplane/internal/readiness"
 	"github.com/mlplane/mlplane/internal/store"
 	"github.com/mlplane/mlplane/pkg/apis/condition"
@@ -34,7 +33,6 @@ func New(env store.Environment, options mpi.Options) (store.Kind, error) {
 			ChildLabels: mpi.AdoptedChildLabels,
 		},
 		AddToScheme:    schemes.AddToScheme,
-		OpenAPI:        openapi.GetOpenAPIDefinitions,
 		Conditions:     func(status *v2beta1.JobStatus) *[]condition.Condition { return &status.Conditions },
 		Prepare:        prepare,
 		PrepareStatus:  keepAttempt,

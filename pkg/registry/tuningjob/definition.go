@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/registry/rest"
 
-	models "github.com/mlplane/mlplane/internal/openapi/sagemaker"
 	"github.com/mlplane/mlplane/internal/sagemaker"
 	"github.com/mlplane/mlplane/internal/sagemaker/admission"
 	"github.com/mlplane/mlplane/internal/store"
@@ -31,7 +30,6 @@ func New(env store.Environment, connector *sagemaker.Connector) store.Kind {
 			Versions: []string{v1.SchemeGroupVersion.Version}, Categories: []string{"ml"},
 		},
 		AddToScheme: addTypes,
-		OpenAPI:     models.GetOpenAPIDefinitions,
 		Conditions:  func(status *v1.HyperparameterTuningJobStatus) *[]condition.Condition { return &status.Conditions },
 		Resume: func(ctx context.Context, obj *job) {
 			admission.Resume(ctx, &obj.ObjectMeta, &obj.Spec.CommonSpec, &obj.Spec.HyperParameterTuningJobName, obj.Status.SageMakerHyperParameterTuningJobName)
@@ -42,6 +40,8 @@ func New(env store.Environment, connector *sagemaker.Connector) store.Kind {
 		Admit: func(ctx context.Context, obj, old *job) check.Findings {
 			return gate.Admit(ctx, claims(obj), claims(old))
 		},
+		// A CRD that keeps unknown fields would have let users forge these.
+		Adopt: func(j *job, _ string) { j.Spec.AdoptExisting, j.Status.AWS = nil, nil },
 		Pin: func(j *job) {
 			j.Spec.HyperParameterTuningJobName = cmp.Or(j.Spec.HyperParameterTuningJobName, j.Status.SageMakerHyperParameterTuningJobName)
 		},

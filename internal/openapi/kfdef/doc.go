@@ -1,2 +1,0 @@
-// Package kfdef holds the generated OpenAPI models of KfDef.
-package kfdef

@@ -1,2 +1,0 @@
-// Package kubeflow holds the generated OpenAPI models of the kubeflow.org group.
-package kubeflow

@@ -1,2 +1,0 @@
-// Package sagemaker holds the generated OpenAPI models of the SageMaker kinds.
-package sagemaker
