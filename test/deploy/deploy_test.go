@@ -32,7 +32,9 @@ func install(t *testing.T, flavor string) corev1.PodTemplateSpec {
 
 	var deployment appsv1.Deployment
 	harness.Check(t, cluster().Client.Get(t.Context(), client.ObjectKey{Namespace: harness.SystemNamespace, Name: "mlplane"}, &deployment))
-	t.Cleanup(func() { cluster().Kubectl(t, "", "delete", "deployment/mlplane", "--namespace", harness.SystemNamespace) })
+	t.Cleanup(func() {
+		cluster().Kubectl(t, "", "delete", "deployment/mlplane", "--namespace", harness.SystemNamespace)
+	})
 	return deployment.Spec.Template
 }
 

@@ -41,9 +41,9 @@ func run(t *testing.T, program string, args ...string) string {
 	return string(printed)
 }
 
-func vmcluster(t *testing.T, args ...string) string {
+func vmcluster(t *testing.T, args ...string) {
 	t.Helper()
-	return run(t, harness.Path("hack", "vmcluster"), args...)
+	run(t, harness.Path("hack", "vmcluster"), args...)
 }
 
 // On a busy machine the emulated server can miss the host's five-second probe, and is then left out for a while.
