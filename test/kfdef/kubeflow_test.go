@@ -74,6 +74,9 @@ func TestKubeflow2026(t *testing.T) {
 	f.add(bystander)
 	start := time.Now()
 	f.create(f.Access)
+	// Each step has a deadline of its own, for a slow machine.
+	f.until(func(k *kfdefv1.KfDef) bool { return len(k.Status.Inventory) > 0 })
+	f.until(func(k *kfdefv1.KfDef) bool { return k.Status.ObservedGeneration > 0 })
 	f.await(kfdefv1.ConditionApplied, "Applied")
 	inventory := f.kfdef.Status.Inventory
 	rendered := 0
