@@ -1,6 +1,8 @@
 # One setting for every target, so that they share the Go build cache and the binary is static.
 export CGO_ENABLED := 0
 
+TEST_TOOLS := gotestsum kubectl kube-apiserver kube-controller-manager etcd openssl curl kustomize kueue moto_server
+
 .DEFAULT_GOAL := build
 .PHONY: build test generate verify lint
 
@@ -9,18 +11,21 @@ build:
 
 # Every test that needs no node. Each package under test/ starts its own control plane, so only two run at once.
 test: build
-	tools=$$(hack/install-tool gotestsum) && PATH=$$tools:$$PATH MLPLANE_BINARY=$(CURDIR)/bin/mlplane \
-		gotestsum --format pkgname -- -vet=off -count=1 -p 2 -timeout 20m ./...
+	hack/install-tool $(TEST_TOOLS) >/dev/null
+	MLPLANE_BINARY=$(CURDIR)/bin/mlplane \
+		"$$(hack/install-tool gotestsum)/gotestsum" --format pkgname -- -vet=off -count=1 -p 2 -timeout 20m ./...
 
 generate:
 	hack/generate
 
 lint:
-	tools=$$(hack/install-tool golangci-lint) && PATH=$$tools:$$PATH golangci-lint run ./...
+	tools=$$(hack/install-tool golangci-lint) && export PATH=$$tools:$$PATH && \
+		golangci-lint run ./... && cd hack/image && golangci-lint run ./...
 
 verify: lint
 	go vet -tags e2e,aws ./...
-	go mod tidy -diff
+	go -C hack/image vet ./...
+	for module in . hack/image hack/tools; do go -C $$module mod tidy -diff || exit; done
 	hack/verify-generated
 
 -include hack/make/*.mk

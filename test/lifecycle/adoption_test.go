@@ -74,6 +74,8 @@ func TestAdoptionSurvivesACrashAfterEveryWrite(t *testing.T) {
 func TestAdoptionBesideTFJobLeavesItWorking(t *testing.T) {
 	t.Parallel()
 	w := newOldWorld(t)
+	// That role may list everything, and would hide a right that adoption lacks.
+	w.Kubectl(t, "", "delete", "clusterrolebinding", "mlplane-kfdef")
 	w.installCRD(t, "mpijobs-v0.8.2.yaml", harness.MPIJob)
 	w.InstallCRD(t, crdOf(tfJob))
 	foreign := create(t, w.Access, tfJob.Named("default", "before"))
