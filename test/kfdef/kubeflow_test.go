@@ -143,7 +143,7 @@ func (f *fixture) writes(inventory []kfdefv1.InventoryEntry) map[string]string {
 		object, err := f.metadataOf(entry)
 		harness.Check(f.t, err)
 		version := object.ResourceVersion
-		if entry.Kind == "Deployment" || entry.Kind == "PersistentVolumeClaim" {
+		if entry.Kind == "Deployment" || entry.Kind == "PersistentVolumeClaim" || entry.Kind == "HorizontalPodAutoscaler" {
 			// The controller manager is still writing their status.
 			version = fmt.Sprint(object.UID, object.Generation)
 		}

@@ -136,7 +136,15 @@ func (w *oldWorld) expectAdopted(t *testing.T, server *harness.Server) {
 		harness.Check(t, w.Client.Delete(ctx, crd))
 	}
 	for _, crd := range w.crds {
-		harness.Eventually(t, func() error { return w.Gone(crd) })
+		harness.Eventually(t, func() error {
+			if _, err := w.TryKubectl(t, "", "wait", "crd", crd.Name, "--for", "delete", "--timeout", "20s"); err == nil {
+				return w.Gone(crd)
+			}
+			// After a conflict the host's finalizer can miss a CRD until its next resync. Any change has it look again.
+			printed, _ := w.TryKubectl(t, "", "annotate", "crd", crd.Name, "--overwrite", "nudge="+harness.RandomName(), "-o", "jsonpath={.status.conditions}")
+			t.Logf("%s is slow to go: %s", crd.Name, printed)
+			return w.Gone(crd)
+		})
 	}
 	collectGarbage(t, w.Cluster)
 	expectKept(t, w.Cluster, w.children...)

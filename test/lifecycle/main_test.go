@@ -4,7 +4,6 @@ package lifecycle_test
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"os/exec"
 	"strings"
@@ -14,17 +13,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-func TestMain(m *testing.M) {
-	// These tests mostly wait for the host's controllers, so more of them can run than a small machine has cores.
-	utilruntime.Must(flag.Set("test.parallel", "4"))
-	harness.Main(m)
-}
+func TestMain(m *testing.M) { harness.Main(m) }
 
 var ctx = context.Background()
 
