@@ -18,6 +18,8 @@ test: build
 generate:
 	hack/generate
 
+# Cached findings hold absolute paths, so checkouts cannot share them.
+lint: export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
 lint:
 	tools=$$(hack/install-tool golangci-lint) && export PATH=$$tools:$$PATH && \
 		golangci-lint run ./... && cd hack/image && golangci-lint run ./...
