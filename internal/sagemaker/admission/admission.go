@@ -6,13 +6,14 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
-	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/utils/ptr"
 
+	"github.com/mlplane/mlplane/internal/access"
 	"github.com/mlplane/mlplane/internal/sagemaker"
 	"github.com/mlplane/mlplane/pkg/apis/check"
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
@@ -66,19 +67,17 @@ func (g Gate) Admit(ctx context.Context, claims, old *Claims) check.Findings {
 }
 
 func (g Gate) mayAdopt(ctx context.Context, path *field.Path, object *metav1.ObjectMeta) field.ErrorList {
-	user, _ := request.UserFrom(ctx)
-	decision, _, err := g.Authorizer.Authorize(ctx, authorizer.AttributesRecord{
-		User: user, Verb: "adopt", ResourceRequest: true,
-		APIGroup: v1.GroupName, APIVersion: v1.SchemeGroupVersion.Version, Resource: g.Plural,
+	err := access.Require(ctx, g.Authorizer, authorizer.AttributesRecord{
+		Verb: "adopt", APIGroup: v1.GroupName, APIVersion: v1.SchemeGroupVersion.Version, Resource: g.Plural,
 		Namespace: object.Namespace, Name: object.Name,
 	})
 	switch {
-	case decision == authorizer.DecisionAllow:
-		return nil
+	case apierrors.IsForbidden(err):
+		return field.ErrorList{field.Forbidden(path, `taking over a resource in SageMaker needs the RBAC verb "adopt" on `+g.Plural+" in this namespace")}
 	case err != nil:
 		return field.ErrorList{field.InternalError(path, err)}
 	}
-	return field.ErrorList{field.Forbidden(path, `taking over a resource in SageMaker needs the RBAC verb "adopt" on `+g.Plural+" in this namespace")}
+	return nil
 }
 
 // Resume makes an exported object take over the resource that its status names, where it would otherwise pay for a second one.

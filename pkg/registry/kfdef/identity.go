@@ -5,11 +5,13 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
+	"github.com/mlplane/mlplane/internal/access"
 	"github.com/mlplane/mlplane/internal/store"
 	"github.com/mlplane/mlplane/pkg/apis/check"
 	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
@@ -52,17 +54,14 @@ func (a admission) admitIdentity(ctx context.Context, obj, old *kfdefv1.KfDef) (
 	}
 	identity := obj.Status.ActingIdentity.Username
 	if account := obj.Spec.ServiceAccountName; account != "" && writer.GetName() != identity {
-		decision, _, err := a.authorizer.Authorize(ctx, authorizer.AttributesRecord{
-			User: writer, ResourceRequest: true, Verb: "impersonate",
-			APIVersion: "v1", Resource: "serviceaccounts", Namespace: obj.Namespace, Name: account,
+		err := access.Require(ctx, a.authorizer, authorizer.AttributesRecord{
+			Verb: "impersonate", APIVersion: "v1", Resource: "serviceaccounts", Namespace: obj.Namespace, Name: account,
 		})
-		switch {
-		case decision == authorizer.DecisionAllow:
-		case err != nil:
-			found.Refuse(field.InternalError(path, fmt.Errorf("checking the right to impersonate: %w", err)))
-		default:
+		if apierrors.IsForbidden(err) {
 			found.Refuse(field.Forbidden(path, fmt.Sprintf(
 				"%s may not impersonate the ServiceAccount %s; get that right, or remove this field to act as yourself", writer.GetName(), account)))
+		} else if err != nil {
+			found.Refuse(field.InternalError(path, err))
 		}
 	}
 	if old != nil && old.Status.ActingIdentity != nil && old.Status.ActingIdentity.Username != identity {
