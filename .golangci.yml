@@ -14,7 +14,7 @@ linters:
             - {pkg: k8s.io/kubernetes, desc: "it cannot be imported without replace lines"}
             - {pkg: github.com/mlplane/mlplane/cmd, desc: "commands are wiring only"}
         product:
-          files: ["!$test", "**/cmd/mlplane/**", "**/pkg/**", "**/internal/**", "!**/test/**"]
+          files: ["!$test", "**/cmd/mlplane/**", "**/cmd/kubectl-mlplane/**", "**/pkg/**", "**/internal/**", "!**/test/**"]
           deny:
             - {pkg: github.com/mlplane/mlplane/test, desc: "test code stays out of the binary"}
         apis:

@@ -9,6 +9,8 @@ import (
 	"k8s.io/component-base/cli"
 	"k8s.io/klog/v2"
 	controllerlog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/mlplane/mlplane/internal/release"
 )
 
 func main() {
@@ -17,7 +19,7 @@ func main() {
 		Short: "An API server and controllers for MPI jobs, SageMaker and KfDef",
 	}
 	controllerlog.SetLogger(klog.Background())
-	root.AddCommand(serveCommand(), checkCommand(), backupCommand(), restoreCommand(), uninstallCommand())
+	root.AddCommand(serveCommand(), checkCommand(), backupCommand(), restoreCommand(), uninstallCommand(), release.Command("mlplane"))
 	root.AddCommand(helperCommands()...)
 	if err := cli.RunNoErrOutput(root); err != nil {
 		fmt.Fprintln(os.Stderr, "Error:", err)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -17,6 +18,7 @@ import (
 	basecompatibility "k8s.io/component-base/compatibility"
 
 	"github.com/mlplane/mlplane/internal/openapi"
+	"github.com/mlplane/mlplane/internal/release"
 	"github.com/mlplane/mlplane/internal/store"
 )
 
@@ -72,7 +74,7 @@ func (a *api) newConfig() *genericserver.Config {
 	return config
 }
 
-// libraryVersion answers /version with the Kubernetes release of our libraries.
+// libraryVersion answers /version with the Kubernetes release of our libraries, and our own as its build metadata.
 // Unstamped, they give a placeholder that kubectl and Helm cannot parse.
 type libraryVersion struct {
 	basecompatibility.EffectiveVersion
@@ -80,7 +82,9 @@ type libraryVersion struct {
 
 func (v libraryVersion) Info() *version.Info {
 	info := v.EffectiveVersion.Info()
-	info.GitVersion, info.GitCommit = fmt.Sprintf("v%s.%s.0+mlplane", info.Major, info.Minor), ""
+	own := release.Current()
+	info.GitVersion = fmt.Sprintf("v%s.%s.0+mlplane.%s", info.Major, info.Minor, strings.ReplaceAll(own.Version, "+", "."))
+	info.GitCommit = own.Commit
 	return info
 }
 

@@ -88,8 +88,11 @@ func (a *Access) Command(t T, args ...string) *exec.Cmd {
 // TryKubectl runs kubectl, and returns its output followed by its warnings and errors.
 func (a *Access) TryKubectl(t T, stdin string, args ...string) (string, error) {
 	t.Helper()
+	return try(a.Command(t, args...), stdin)
+}
+
+func try(command *exec.Cmd, stdin string) (string, error) {
 	var stdout, stderr bytes.Buffer
-	command := a.Command(t, args...)
 	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(stdin), &stdout, &stderr
 	err := command.Run()
 	return stdout.String() + stderr.String(), err
@@ -98,9 +101,14 @@ func (a *Access) TryKubectl(t T, stdin string, args ...string) (string, error) {
 // Kubectl is TryKubectl that ends the test if kubectl fails.
 func (a *Access) Kubectl(t T, stdin string, args ...string) string {
 	t.Helper()
-	printed, err := a.TryKubectl(t, stdin, args...)
+	return succeed(t, a.Command(t, args...), stdin)
+}
+
+func succeed(t T, command *exec.Cmd, stdin string) string {
+	t.Helper()
+	printed, err := try(command, stdin)
 	if err != nil {
-		t.Fatalf("kubectl %s: %v\n%s", strings.Join(args, " "), err, printed)
+		t.Fatalf("kubectl %s: %v\n%s", strings.Join(command.Args[1:], " "), err, printed)
 	}
 	return printed
 }

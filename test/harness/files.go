@@ -67,13 +67,16 @@ func Tool(t T, name string) string {
 	return path
 }
 
-var binary = sync.OnceValues(func() (string, error) {
-	if path := os.Getenv("MLPLANE_BINARY"); path != "" {
+// built returns the program that an environment variable names, or else builds it.
+func built(variable, program string) (string, error) {
+	if path := os.Getenv(variable); path != "" {
 		return path, nil
 	}
-	_, err := output(exec.Command("make", "-C", Path(), "build"))
-	return Path("bin", "mlplane"), err
-})
+	_, err := output(exec.Command("make", "-C", Path(), "build", "PROGRAMS="+program))
+	return Path("bin", program), err
+}
+
+var binary = sync.OnceValues(func() (string, error) { return built("MLPLANE_BINARY", "mlplane") })
 
 // Binary returns the path of mlplane: $MLPLANE_BINARY, or a fresh build.
 func Binary(t T) string {

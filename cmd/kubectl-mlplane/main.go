@@ -1,0 +1,15 @@
+// Command kubectl-mlplane is the kubectl plugin for the kinds that mlplane serves.
+package main
+
+import (
+	"os"
+
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	_ "k8s.io/client-go/plugin/pkg/client/auth"
+
+	"github.com/mlplane/mlplane/internal/cli"
+)
+
+func main() {
+	os.Exit(cli.Run(os.Args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
+}
