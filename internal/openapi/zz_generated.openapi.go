@@ -34,14 +34,17 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1.InventoryEntry{}.OpenAPIModelName():                              schema_pkg_apis_kfdef_v1_InventoryEntry(ref),
 		v1.KfDef{}.OpenAPIModelName():                                       schema_pkg_apis_kfdef_v1_KfDef(ref),
 		v1.KfDefList{}.OpenAPIModelName():                                   schema_pkg_apis_kfdef_v1_KfDefList(ref),
+		v1.KfDefPlan{}.OpenAPIModelName():                                   schema_pkg_apis_kfdef_v1_KfDefPlan(ref),
 		v1.KfDefSpec{}.OpenAPIModelName():                                   schema_pkg_apis_kfdef_v1_KfDefSpec(ref),
 		v1.KfDefStatus{}.OpenAPIModelName():                                 schema_pkg_apis_kfdef_v1_KfDefStatus(ref),
 		v1.KustomizeConfig{}.OpenAPIModelName():                             schema_pkg_apis_kfdef_v1_KustomizeConfig(ref),
 		v1.LiteralSource{}.OpenAPIModelName():                               schema_pkg_apis_kfdef_v1_LiteralSource(ref),
+		v1.ObjectChange{}.OpenAPIModelName():                                schema_pkg_apis_kfdef_v1_ObjectChange(ref),
 		v1.ObjectReference{}.OpenAPIModelName():                             schema_pkg_apis_kfdef_v1_ObjectReference(ref),
 		v1.Parameter{}.OpenAPIModelName():                                   schema_pkg_apis_kfdef_v1_Parameter(ref),
 		v1.Patch{}.OpenAPIModelName():                                       schema_pkg_apis_kfdef_v1_Patch(ref),
 		v1.PatchTarget{}.OpenAPIModelName():                                 schema_pkg_apis_kfdef_v1_PatchTarget(ref),
+		v1.PlanProblem{}.OpenAPIModelName():                                 schema_pkg_apis_kfdef_v1_PlanProblem(ref),
 		v1.Plugin{}.OpenAPIModelName():                                      schema_pkg_apis_kfdef_v1_Plugin(ref),
 		v1.Repo{}.OpenAPIModelName():                                        schema_pkg_apis_kfdef_v1_Repo(ref),
 		v1.RepoCache{}.OpenAPIModelName():                                   schema_pkg_apis_kfdef_v1_RepoCache(ref),
@@ -50,6 +53,8 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1.SecretKeyReference{}.OpenAPIModelName():                          schema_pkg_apis_kfdef_v1_SecretKeyReference(ref),
 		v1.SecretReference{}.OpenAPIModelName():                             schema_pkg_apis_kfdef_v1_SecretReference(ref),
 		v1.SecretSource{}.OpenAPIModelName():                                schema_pkg_apis_kfdef_v1_SecretSource(ref),
+		v1.SourceRevision{}.OpenAPIModelName():                              schema_pkg_apis_kfdef_v1_SourceRevision(ref),
+		v1.SparedObject{}.OpenAPIModelName():                                schema_pkg_apis_kfdef_v1_SparedObject(ref),
 		v1.UnservedObject{}.OpenAPIModelName():                              schema_pkg_apis_kfdef_v1_UnservedObject(ref),
 		kubeflowv1.MPIJob{}.OpenAPIModelName():                              schema_pkg_apis_kubeflow_v1_MPIJob(ref),
 		kubeflowv1.MPIJobList{}.OpenAPIModelName():                          schema_pkg_apis_kubeflow_v1_MPIJobList(ref),
@@ -99,6 +104,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		sagemakerv1.FileSystemDataSource{}.OpenAPIModelName():               schema_pkg_apis_sagemaker_v1_FileSystemDataSource(ref),
 		sagemakerv1.HostingDeployment{}.OpenAPIModelName():                  schema_pkg_apis_sagemaker_v1_HostingDeployment(ref),
 		sagemakerv1.HostingDeploymentList{}.OpenAPIModelName():              schema_pkg_apis_sagemaker_v1_HostingDeploymentList(ref),
+		sagemakerv1.HostingDeploymentPlan{}.OpenAPIModelName():              schema_pkg_apis_sagemaker_v1_HostingDeploymentPlan(ref),
 		sagemakerv1.HostingDeploymentSpec{}.OpenAPIModelName():              schema_pkg_apis_sagemaker_v1_HostingDeploymentSpec(ref),
 		sagemakerv1.HostingDeploymentStatus{}.OpenAPIModelName():            schema_pkg_apis_sagemaker_v1_HostingDeploymentStatus(ref),
 		sagemakerv1.HyperParameterTuningJobConfig{}.OpenAPIModelName():      schema_pkg_apis_sagemaker_v1_HyperParameterTuningJobConfig(ref),
@@ -124,6 +130,8 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		sagemakerv1.OutputDataConfig{}.OpenAPIModelName():                   schema_pkg_apis_sagemaker_v1_OutputDataConfig(ref),
 		sagemakerv1.ParameterRanges{}.OpenAPIModelName():                    schema_pkg_apis_sagemaker_v1_ParameterRanges(ref),
 		sagemakerv1.ParentTuningJob{}.OpenAPIModelName():                    schema_pkg_apis_sagemaker_v1_ParentTuningJob(ref),
+		sagemakerv1.PlanProblem{}.OpenAPIModelName():                        schema_pkg_apis_sagemaker_v1_PlanProblem(ref),
+		sagemakerv1.PlannedCall{}.OpenAPIModelName():                        schema_pkg_apis_sagemaker_v1_PlannedCall(ref),
 		sagemakerv1.ProductionVariant{}.OpenAPIModelName():                  schema_pkg_apis_sagemaker_v1_ProductionVariant(ref),
 		sagemakerv1.ProductionVariantSummary{}.OpenAPIModelName():           schema_pkg_apis_sagemaker_v1_ProductionVariantSummary(ref),
 		sagemakerv1.RepositoryAuthConfig{}.OpenAPIModelName():               schema_pkg_apis_sagemaker_v1_RepositoryAuthConfig(ref),
@@ -940,6 +948,114 @@ func schema_pkg_apis_kfdef_v1_KfDefList(ref common.ReferenceCallback) common.Ope
 	}
 }
 
+func schema_pkg_apis_kfdef_v1_KfDefPlan(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "KfDefPlan is what the controller would do to the cluster for a KfDef. The subresource \"plan\" returns it, for the stored KfDef on a GET, and for the one in the request on a POST. Making it changes nothing.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata has the KfDef's name and namespace, and the generation that it would have.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"changes": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "changes are in the order in which they would be made. Objects that are already as rendered are left out.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1.ObjectChange{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"spared": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "spared lists the objects that would leave the inventory, and stay in the cluster.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1.SparedObject{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"problems": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "problems say what would be refused or left waiting, and what the caller may not read. With any, changes is incomplete.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1.PlanProblem{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"sources": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "sources are the revisions that were rendered.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1.SourceRevision{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1.ObjectChange{}.OpenAPIModelName(), v1.PlanProblem{}.OpenAPIModelName(), v1.SourceRevision{}.OpenAPIModelName(), v1.SparedObject{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
 func schema_pkg_apis_kfdef_v1_KfDefSpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -1316,6 +1432,93 @@ func schema_pkg_apis_kfdef_v1_LiteralSource(ref common.ReferenceCallback) common
 	}
 }
 
+func schema_pkg_apis_kfdef_v1_ObjectChange(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ObjectChange is what would be done to one object.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "apiVersion is the object's group and version.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "kind is the object's kind.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"namespace": {
+						SchemaProps: spec.SchemaProps{
+							Description: "namespace is the object's namespace, if its kind has namespaces.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "name is the object's name.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"application": {
+						SchemaProps: spec.SchemaProps{
+							Description: "application is the name of the application that renders the object, or that did.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"action": {
+						SchemaProps: spec.SchemaProps{
+							Description: "action is Create, Update, Recreate or Prune.\n\nPossible enum values:\n - `\"Create\"` makes an object that does not exist.\n - `\"Prune\"` deletes an object that is rendered no more.\n - `\"Recreate\"` deletes an object and creates it again, to change an immutable field.\n - `\"Update\"` changes an object in place.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"Create", "Prune", "Recreate", "Update"},
+						},
+					},
+					"diff": {
+						SchemaProps: spec.SchemaProps{
+							Description: "diff is a unified diff from the live object's YAML to the planned one's, with secrets shown as \"***\". A Prune has none. A plan holds at most 4 MiB of diffs.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"notes": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "notes say what the diff does not show, such as that the cluster could not check the object.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"apiVersion", "kind", "name", "action"},
+			},
+		},
+	}
+}
+
 func schema_pkg_apis_kfdef_v1_ObjectReference(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -1482,6 +1685,43 @@ func schema_pkg_apis_kfdef_v1_PatchTarget(ref common.ReferenceCallback) common.O
 						},
 					},
 				},
+			},
+		},
+	}
+}
+
+func schema_pkg_apis_kfdef_v1_PlanProblem(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "PlanProblem is something that would keep the KfDef from being applied in full.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"application": {
+						SchemaProps: spec.SchemaProps{
+							Description: "application is the name of the application concerned. It is empty for a problem of the whole KfDef.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"reason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "reason is one CamelCase word, as in the Ready condition.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"message": {
+						SchemaProps: spec.SchemaProps{
+							Description: "message is the problem in words.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"reason", "message"},
 			},
 		},
 	}
@@ -1751,6 +1991,89 @@ func schema_pkg_apis_kfdef_v1_SecretSource(ref common.ReferenceCallback) common.
 		},
 		Dependencies: []string{
 			v1.EnvSource{}.OpenAPIModelName(), v1.LiteralSource{}.OpenAPIModelName(), v1.SecretKeyReference{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_kfdef_v1_SourceRevision(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "SourceRevision is a source as a plan found it.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "name is the repo's name in the spec, or the address of a remote base.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"revision": {
+						SchemaProps: spec.SchemaProps{
+							Description: "revision is the git commit, if the source names one, and else the SHA-256 of what was fetched.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"name", "revision"},
+			},
+		},
+	}
+}
+
+func schema_pkg_apis_kfdef_v1_SparedObject(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "SparedObject is an object that is rendered no more, and would not be deleted.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "apiVersion is the object's group and version.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "kind is the object's kind.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"namespace": {
+						SchemaProps: spec.SchemaProps{
+							Description: "namespace is the object's namespace, if its kind has namespaces.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "name is the object's name.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"message": {
+						SchemaProps: spec.SchemaProps{
+							Description: "message says why it would stay.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"apiVersion", "kind", "name", "message"},
+			},
+		},
 	}
 }
 
@@ -4010,6 +4333,87 @@ func schema_pkg_apis_sagemaker_v1_HostingDeploymentList(ref common.ReferenceCall
 	}
 }
 
+func schema_pkg_apis_sagemaker_v1_HostingDeploymentPlan(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "HostingDeploymentPlan is what the controller would do in SageMaker for a HostingDeployment. The subresource \"plan\" returns it, for the stored object on a GET, and for the one in the request on a POST. Making it changes nothing.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata has the HostingDeployment's name and namespace, and the generation that it would have.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"replacesFleet": {
+						SchemaProps: spec.SchemaProps{
+							Description: "replacesFleet is true if the instances of an existing endpoint would be replaced: by an update, or by deleting it and creating it again. It is false for a first creation, and for changes in place.",
+							Default:     false,
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"calls": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "calls are those that would change something in SageMaker, in order, if each succeeds.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(sagemakerv1.PlannedCall{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"problems": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "problems say why the endpoint would not come to serve the spec.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(sagemakerv1.PlanProblem{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"replacesFleet"},
+			},
+		},
+		Dependencies: []string{
+			sagemakerv1.PlanProblem{}.OpenAPIModelName(), sagemakerv1.PlannedCall{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
 func schema_pkg_apis_sagemaker_v1_HostingDeploymentSpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -5504,6 +5908,74 @@ func schema_pkg_apis_sagemaker_v1_ParentTuningJob(ref common.ReferenceCallback) 
 				},
 			},
 		},
+	}
+}
+
+func schema_pkg_apis_sagemaker_v1_PlanProblem(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "PlanProblem is something that would keep the controller from carrying a spec out.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"reason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "reason is one CamelCase word, as in the Ready condition.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"message": {
+						SchemaProps: spec.SchemaProps{
+							Description: "message is the problem in words.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"reason", "message"},
+			},
+		},
+	}
+}
+
+func schema_pkg_apis_sagemaker_v1_PlannedCall(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "PlannedCall is one request to SageMaker.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"action": {
+						SchemaProps: spec.SchemaProps{
+							Description: "action is SageMaker's name for the call, such as UpdateEndpoint.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"resource": {
+						SchemaProps: spec.SchemaProps{
+							Description: "resource is the name of the model, config or endpoint; for a call on tags, its ARN. Generated names stem from metadata.uid, so those of an object that is not stored yet will differ.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"request": {
+						SchemaProps: spec.SchemaProps{
+							Description: "request is the body of the call, with the values of environment variables shown as \"***\".",
+							Ref:         ref(runtime.RawExtension{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"action", "resource", "request"},
+			},
+		},
+		Dependencies: []string{
+			runtime.RawExtension{}.OpenAPIModelName()},
 	}
 }
 

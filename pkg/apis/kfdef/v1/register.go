@@ -14,7 +14,7 @@ var SchemeGroupVersion = schema.GroupVersion{Group: GroupName, Version: "v1"}
 
 // AddToScheme registers the types and their defaults.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(SchemeGroupVersion, &KfDef{}, &KfDefList{})
+	scheme.AddKnownTypes(SchemeGroupVersion, &KfDef{}, &KfDefList{}, &KfDefPlan{})
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	return RegisterDefaults(scheme)
 }

@@ -46,6 +46,11 @@ func (in KfDefList) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in KfDefPlan) OpenAPIModelName() string {
+	return "org.kubeflow.apps.kfdef.v1.KfDefPlan"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in KfDefSpec) OpenAPIModelName() string {
 	return "org.kubeflow.apps.kfdef.v1.KfDefSpec"
 }
@@ -66,6 +71,11 @@ func (in LiteralSource) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ObjectChange) OpenAPIModelName() string {
+	return "org.kubeflow.apps.kfdef.v1.ObjectChange"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in ObjectReference) OpenAPIModelName() string {
 	return "org.kubeflow.apps.kfdef.v1.ObjectReference"
 }
@@ -83,6 +93,11 @@ func (in Patch) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in PatchTarget) OpenAPIModelName() string {
 	return "org.kubeflow.apps.kfdef.v1.PatchTarget"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in PlanProblem) OpenAPIModelName() string {
+	return "org.kubeflow.apps.kfdef.v1.PlanProblem"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -123,6 +138,16 @@ func (in SecretReference) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in SecretSource) OpenAPIModelName() string {
 	return "org.kubeflow.apps.kfdef.v1.SecretSource"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in SourceRevision) OpenAPIModelName() string {
+	return "org.kubeflow.apps.kfdef.v1.SourceRevision"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in SparedObject) OpenAPIModelName() string {
+	return "org.kubeflow.apps.kfdef.v1.SparedObject"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

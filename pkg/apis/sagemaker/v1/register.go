@@ -16,7 +16,7 @@ var SchemeGroupVersion = schema.GroupVersion{Group: GroupName, Version: "v1"}
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(SchemeGroupVersion,
 		&HyperparameterTuningJob{}, &HyperparameterTuningJobList{}, &Leaderboard{}, &LeaderboardOptions{},
-		&HostingDeployment{}, &HostingDeploymentList{})
+		&HostingDeployment{}, &HostingDeploymentList{}, &HostingDeploymentPlan{})
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	return RegisterDefaults(scheme)
 }

@@ -161,6 +161,11 @@ func (in HostingDeploymentList) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in HostingDeploymentPlan) OpenAPIModelName() string {
+	return "com.amazon.aws.sagemaker.v1.HostingDeploymentPlan"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in HostingDeploymentSpec) OpenAPIModelName() string {
 	return "com.amazon.aws.sagemaker.v1.HostingDeploymentSpec"
 }
@@ -283,6 +288,16 @@ func (in ParameterRanges) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in ParentTuningJob) OpenAPIModelName() string {
 	return "com.amazon.aws.sagemaker.v1.ParentTuningJob"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in PlanProblem) OpenAPIModelName() string {
+	return "com.amazon.aws.sagemaker.v1.PlanProblem"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in PlannedCall) OpenAPIModelName() string {
+	return "com.amazon.aws.sagemaker.v1.PlannedCall"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
