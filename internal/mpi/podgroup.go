@@ -5,7 +5,9 @@ import (
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
@@ -14,6 +16,8 @@ import (
 const (
 	volcano                = "volcano"
 	volcanoQueueAnnotation = "scheduling.volcano.sh/queue-name"
+	// ownQueueAnnotation marks a PodGroup whose queue is the job's choice, and not the default that Volcano filled in.
+	ownQueueAnnotation = "mlplane.io/queue-from-job"
 )
 
 func (j Job) joinGang(pod *corev1.Pod) {
@@ -49,7 +53,11 @@ func (j Job) podGroup(wanted bool) []Part {
 	}
 	return []Part{{group, func() error {
 		stored, _ := group.Object["spec"].(map[string]any)
-		group.Object["spec"] = j.podGroupSpec(stored)
+		spec := j.podGroupSpec(stored)
+		group.Object["spec"] = spec
+		if j.Options.GangScheduler == volcano {
+			j.setQueue(group, spec)
+		}
 		return nil
 	}}}
 }
@@ -81,15 +89,24 @@ func (j Job) podGroupSpec(stored map[string]any) map[string]any {
 		spec["scheduleTimeoutSeconds"] = int64(ptr.Deref(policy.ScheduleTimeoutSeconds, 0))
 		return spec
 	}
-	if queue := cmp.Or(policy.Queue, j.Annotations[volcanoQueueAnnotation]); queue != "" {
-		spec["queue"] = queue
-	}
 	class := cmp.Or(policy.PriorityClass, j.Spec.MPIReplicaSpecs.Launcher.Template.Spec.PriorityClassName)
 	if worker := j.Spec.MPIReplicaSpecs.Worker; worker != nil {
 		class = cmp.Or(class, worker.Template.Spec.PriorityClassName)
 	}
 	set("priorityClassName", class, class != "")
 	return spec
+}
+
+func (j Job) setQueue(group metav1.Object, spec map[string]any) {
+	annotations := group.GetAnnotations()
+	if queue := cmp.Or(j.schedulingPolicy().Queue, j.Annotations[volcanoQueueAnnotation]); queue != "" {
+		spec["queue"] = queue
+		group.SetAnnotations(labels.Merge(annotations, labels.Set{ownQueueAnnotation: "true"}))
+	} else if annotations[ownQueueAnnotation] != "" {
+		delete(spec, "queue")
+		delete(annotations, ownQueueAnnotation)
+		group.SetAnnotations(annotations)
+	}
 }
 
 // gangMembers counts the pods that must be placed together. A launcher that is created

@@ -59,6 +59,13 @@ func TestVolcano(t *testing.T) {
 	d.expectGated(d.launcher(), "0 of 2 workers ready")
 	d.patch(`{runPolicy: {schedulingPolicy: {minAvailable: 2, priorityClass: null}}}`)
 	d.awaitPodGroup(volcano, `{"minMember":2,"minResources":{"cpu":"2500m","nvidia.com/gpu":"8"},"queue":"q"}`)
+	d.patch(`{runPolicy: {schedulingPolicy: {queue: null}}}`)
+	d.awaitPodGroup(volcano, `{"minMember":2,"minResources":{"cpu":"2500m","nvidia.com/gpu":"8"}}`)
+
+	t.Log("the queue that the scheduler fills in stays")
+	d.kubectl("", "patch", "podgroups.scheduling.volcano.sh", "demo", "--type=merge", `--patch={"spec": {"queue": "default"}}`)
+	d.patch(`{runPolicy: {schedulingPolicy: {priorityClass: low}}}`)
+	d.awaitPodGroup(volcano, `{"minMember":2,"minResources":{"cpu":"2500m","nvidia.com/gpu":"8"},"priorityClassName":"low","queue":"default"}`)
 	d.write(d.run(), succeeded)
 	d.awaitPodGroup(volcano, "null")
 }
