@@ -42,12 +42,20 @@ func TestMissingSecretVolumeIsExplainedFromEvents(t *testing.T) {
 	t.Parallel()
 	d := start(t, `mpiReplicaSpecs: {Worker: {template: {spec: {nodeName: node-1}}}}`)
 	pod := d.worker(0)
-	harness.Check(t, d.client.Create(t.Context(), &corev1.Event{
-		ObjectMeta: d.meta("mount"), Type: corev1.EventTypeWarning, Reason: "FailedMount", LastTimestamp: metav1.Now(),
-		InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
-		Message:        `MountVolume.SetUp failed for volume "data" : secret "data" not found`,
-	}))
+	now := metav1.Now()
+	tell := func(name, eventType, reason, message string) {
+		harness.Check(t, d.client.Create(t.Context(), &corev1.Event{
+			ObjectMeta: d.meta(name), Type: eventType, Reason: reason, Message: message, LastTimestamp: now,
+			InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
+		}))
+	}
+	tell("attach", corev1.EventTypeNormal, "SuccessfulAttachVolume", `AttachVolume.Attach succeeded for volume "other"`)
+	tell("mount", corev1.EventTypeWarning, "FailedMount", `MountVolume.SetUp failed for volume "data" : secret "data" not found`)
 	d.job(heldUp("2 of 2 workers cannot start", `secret "data" not found`))
+
+	t.Log("a pod that pulls its image has its volumes")
+	tell("pull", corev1.EventTypeNormal, "Pulling", `Pulling image "mpi"`)
+	d.job(heldUp("WaitingForWorkers"))
 }
 
 func TestQuotaIsReportedUntilItIsLifted(t *testing.T) {

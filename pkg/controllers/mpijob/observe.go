@@ -3,7 +3,6 @@ package mpijob
 import (
 	"context"
 	"fmt"
-	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -13,9 +12,6 @@ import (
 
 	"github.com/mlplane/mlplane/internal/mpi"
 )
-
-// warningLifetime is how long a Warning Event is believed. A lasting fault repeats its Event at least every five minutes.
-const warningLifetime = 6 * time.Minute
 
 // children reads the job's pods and its launcher Job, which may be nil. Neither may be changed.
 func (r *reconciler) children(ctx context.Context, job mpi.Job, fresh bool) ([]corev1.Pod, *batchv1.Job, error) {
@@ -37,7 +33,7 @@ func (r *reconciler) children(ctx context.Context, job mpi.Job, fresh bool) ([]c
 	return pods.Items, launcher, nil
 }
 
-// latestWarning returns the message of a child's latest Warning Event, if the child has had time to start.
+// latestWarning returns what a child's Events say is wrong with it, if it has had time to start.
 func (r *reconciler) latestWarning(ctx context.Context, child metav1.Object) (string, error) {
 	if child == nil || r.now().Sub(child.GetCreationTimestamp().Time) < mpi.EventDelay {
 		return "", nil
@@ -47,16 +43,10 @@ func (r *reconciler) latestWarning(ctx context.Context, child metav1.Object) (st
 	}
 	var events corev1.EventList
 	if err := r.freshHost.List(ctx, &events, client.InNamespace(child.GetNamespace()),
-		client.MatchingFields{"involvedObject.uid": string(child.GetUID()), "type": corev1.EventTypeWarning}); err != nil {
+		client.MatchingFields{"involvedObject.uid": string(child.GetUID())}); err != nil {
 		return "", fmt.Errorf("listing the Events of %s: %w", child.GetName(), err)
 	}
-	message, latest := "", r.now().Add(-warningLifetime)
-	for _, event := range events.Items {
-		// This leaves out the scheduler's Events, which have no such time and say nothing of a pod that is on a node.
-		if event.LastTimestamp.After(latest) {
-			message, latest = event.Message, event.LastTimestamp.Time
-		}
-	}
+	message := mpi.CurrentWarning(events.Items, r.now())
 	r.warnings.Set(child.GetUID(), message, mpi.EventDelay)
 	return message, nil
 }
