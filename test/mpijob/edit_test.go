@@ -92,6 +92,13 @@ func TestEditsTakeEffectOrAreRefused(t *testing.T) {
 	d.write(launcher, succeeded)
 	d.job(is(v2beta1.JobSucceeded))
 	d.expectRefusal(d.tryPatch(`{mpiReplicaSpecs: {Worker: {replicas: 3}}}`), "Worker.replicas", "finished")
+	d.expectRefusal(d.tryPatch(`{runPolicy: {suspend: true, backoffLimit: 1}}`), "backoffLimit", "finished")
+
+	t.Log("Kueue's way of stopping a job gets a warning, and cannot be undone")
+	harness.Contains(t, d.kubectl("", "patch", "mpijob/demo", "--type=merge", "--patch=spec: {runPolicy: {suspend: true}, "+newImages+"}"),
+		"Warning: spec.runPolicy.suspend: has no effect")
+	d.expectRefusal(d.tryPatch(`{runPolicy: {suspend: false}}`), "spec.runPolicy.suspend", "finished")
+	d.job(is(v2beta1.JobSucceeded))
 }
 
 func TestSuspensionThatTheControllerNeverSawStillReplacesThePods(t *testing.T) {

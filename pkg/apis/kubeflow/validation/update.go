@@ -20,19 +20,28 @@ func ValidateMPIJobUpdate(job, old *v2beta1.MPIJob) field.ErrorList {
 		ptr.Deref(last.RunPolicy.ManagedBy, v2beta1.ManagedByMPIOperator), policyPath.Child("managedBy"))...)
 
 	suspended, wasSuspended := ptr.Deref(next.RunPolicy.Suspend, false), ptr.Deref(last.RunPolicy.Suspend, false)
-	finished := condition.IsTrue(old.Status.Conditions, v2beta1.JobSucceeded) || condition.IsTrue(old.Status.Conditions, v2beta1.JobFailed)
 	switch {
-	case suspended != wasSuspended:
-		// Kueue admits and evicts with one patch of suspend and the templates, which may cross with the job's end.
-	case finished:
+	case hasFinished(old):
 		const why = "cannot change once the job has finished: delete the job and create it again"
-		errs = append(errs, forbid(podEdits(next, last), why)...)
 		errs = append(errs, forbid(runEdits(next, last), why)...)
+		if wasSuspended && !suspended {
+			errs = append(errs, field.Forbidden(policyPath.Child("suspend"), why))
+		}
+		// Kueue lets go of a deleted Workload only once it has suspended the job and restored its templates, finished or not.
+		if stoppedNow := suspended && !wasSuspended; !stoppedNow {
+			errs = append(errs, forbid(podEdits(next, last), why)...)
+		}
+	case suspended != wasSuspended:
+		// Kueue admits and evicts with one patch of suspend and the templates.
 	case !suspended:
 		errs = append(errs, forbid(podEdits(next, last),
 			"cannot change under existing pods: set spec.runPolicy.suspend to true in the same edit, then resume the job")...)
 	}
 	return errs
+}
+
+func hasFinished(job *v2beta1.MPIJob) bool {
+	return condition.IsTrue(job.Status.Conditions, v2beta1.JobSucceeded) || condition.IsTrue(job.Status.Conditions, v2beta1.JobFailed)
 }
 
 type edit struct {
