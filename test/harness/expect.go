@@ -1,6 +1,8 @@
 package harness
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -19,13 +21,20 @@ func Check(t T, err error) {
 	}
 }
 
-// Contains fails the test for each part that text lacks.
+// Missing returns an error that names the parts which text lacks, if there are any.
+func Missing(text string, parts ...string) error {
+	missing := slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return strings.Contains(text, part) })
+	if len(missing) > 0 {
+		return fmt.Errorf("missing %q in:\n%s", missing, text)
+	}
+	return nil
+}
+
+// Contains fails the test unless text has every part.
 func Contains(t T, text string, parts ...string) {
 	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("missing %q in:\n%s", part, text)
-		}
+	if err := Missing(text, parts...); err != nil {
+		t.Errorf("%v", err)
 	}
 }
 

@@ -23,24 +23,28 @@ func TestAdoptionWaitsForItsObstaclesToGo(t *testing.T) {
 	w := wholeOldWorld(t)
 	w.Kubectl(t, "", "-n", "kube-public", "create", "deployment", "renamed", "--image", "mpioperator/mpi-operator:0.8.2")
 	usersOwn := create(t, w.Access, sibling("TrainingJob").Named("default", "mine"))
-	harness.Contains(t, fails(t, "check", "--kubeconfig", w.Kubeconfig),
-		"mpijobs.kubeflow.org holds 2 object(s)", "scale deployment renamed --replicas 0", "default/mine", "found 2 problem(s)")
+	workers := w.addStatefulWorkers(t)
+	harness.Contains(t, fails(t, "check", "--kubeconfig", w.Kubeconfig), "mpijobs.kubeflow.org holds 2 object(s)",
+		"scale deployment renamed --replicas 0", "default/mine", "default/train-worker are a StatefulSet", "found 3 problem(s)")
 	watched := startInformer(t, w.Access, harness.MPIJob)
 
 	server := harness.StartServer(t, w.serverOptions())
-	awaitReport(t, w.Cluster, "v2beta1.kubeflow.org", "not registered", "the old operator still runs")
+	awaitReport(t, w.Cluster, "v2beta1.kubeflow.org", "not registered", "the old operator still runs", "default/train-worker are a StatefulSet")
 	awaitReport(t, w.Cluster, "v1.sagemaker.aws.amazon.com", "not registered", "trainingjobs.sagemaker.aws.amazon.com", "default/mine")
 	awaitReport(t, w.Cluster, "v1.kfdef.apps.kubeflow.org", "<registered>")
 	expectKept(t, w.Cluster, usersOwn)
 
 	w.Kubectl(t, "", "-n", "kube-public", "scale", "deployment", "renamed", "--replicas", "0")
 	harness.Check(t, w.Client.Delete(ctx, usersOwn))
+	harness.Check(t, w.Client.Delete(ctx, workers))
 	awaitReport(t, w.Cluster, "v2beta1.kubeflow.org", "<registered>")
 	awaitReport(t, w.Cluster, "v1.sagemaker.aws.amazon.com", "<registered>")
 
 	t.Log("a watcher from before the switch follows")
 	create(t, w.Access, harness.MPIJob.Example(t, "kube-public", "later"))
-	harness.Eventually(t, func() error { return containing(fmt.Sprint(watched.ListKeys()), "kube-public/later", "default/train") })
+	harness.Eventually(t, func() error {
+		return harness.Missing(fmt.Sprint(watched.ListKeys()), "kube-public/later", "default/train")
+	})
 	expectNoRefusals(t, server)
 
 	t.Log("the unserved CRDs do not clash with our OpenAPI document")
@@ -107,7 +111,7 @@ func awaitStatus(t *testing.T, access *harness.Access, object *unstructured.Unst
 	t.Helper()
 	harness.Eventually(t, func() error {
 		current, err := read(access, object)
-		return errors.Join(err, containing(fmt.Sprint(current.Object["status"]), append(parts, "observedGeneration")...))
+		return errors.Join(err, harness.Missing(fmt.Sprint(current.Object["status"]), append(parts, "observedGeneration")...))
 	})
 }
 

@@ -90,7 +90,7 @@ func startWithCrashes(t *testing.T, options harness.ServerOptions) *harness.Serv
 			case <-wire.tripped:
 				return nil
 			default:
-				err := containing(server.Log(), "mlplane is serving")
+				err := harness.Missing(server.Log(), "mlplane is serving")
 				if ready = err == nil; ready {
 					return nil
 				}

@@ -26,7 +26,7 @@ func awaitRefusal(t *testing.T, access *harness.Access, object *unstructured.Uns
 			t.Fatalf("got %v, want a 503", err)
 		}
 		reason = err.Error()
-		return containing(reason, parts...)
+		return harness.Missing(reason, parts...)
 	})
 	return reason
 }

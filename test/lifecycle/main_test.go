@@ -4,7 +4,6 @@ package lifecycle_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os/exec"
 	"strings"
 	"testing"
@@ -49,16 +48,6 @@ func fails(t *testing.T, args ...string) string {
 	return printed
 }
 
-// containing returns an error unless text has every part.
-func containing(text string, parts ...string) error {
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			return fmt.Errorf("missing %q in: %s", part, text)
-		}
-	}
-	return nil
-}
-
 func create(t *testing.T, access *harness.Access, object *unstructured.Unstructured) *unstructured.Unstructured {
 	t.Helper()
 	// The host takes a moment to serve a new CRD or APIService.
@@ -77,7 +66,7 @@ func awaitReport(t *testing.T, cluster *harness.Cluster, apiService string, part
 	harness.Eventually(t, func() error {
 		var report corev1.ConfigMap
 		err := cluster.Client.Get(ctx, client.ObjectKey{Namespace: harness.SystemNamespace, Name: "mlplane-registration"}, &report)
-		return errors.Join(err, containing("<"+report.Data[apiService]+">", parts...))
+		return errors.Join(err, harness.Missing("<"+report.Data[apiService]+">", parts...))
 	})
 }
 

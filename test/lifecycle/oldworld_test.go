@@ -113,7 +113,7 @@ func (w *oldWorld) addRunningJob(t *testing.T) {
 	var pods corev1.PodList
 	harness.Eventually(t, func() error {
 		harness.Check(t, w.Client.List(ctx, &pods, client.HasLabels{"training.kubeflow.org/job-name"}))
-		return containing(fmt.Sprint(len(pods.Items), " pods"), "4 pods")
+		return harness.Missing(fmt.Sprint(len(pods.Items), " pods"), "4 pods")
 	})
 	for _, pod := range pods.Items {
 		pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}
@@ -124,6 +124,17 @@ func (w *oldWorld) addRunningJob(t *testing.T) {
 	broken := harness.MPIJob.Named("default", "no.containers")
 	broken.Object["spec"] = map[string]any{"mpiReplicaSpecs": map[string]any{"Launcher": map[string]any{}}}
 	w.add(t, broken, "{}")
+}
+
+// addStatefulWorkers gives the running job a child as the v1alpha2 operator made it.
+func (w *oldWorld) addStatefulWorkers(t *testing.T) *appsv1.StatefulSet {
+	role := map[string]string{"mpi_role_type": "worker"}
+	workers := &appsv1.StatefulSet{ObjectMeta: ownedBy(w.job, "train-worker"), Spec: appsv1.StatefulSetSpec{
+		Replicas: new(int32(0)), Selector: &metav1.LabelSelector{MatchLabels: role},
+		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: role}, Spec: corev1.PodSpec{Containers: podSpec.Containers}},
+	}}
+	harness.Check(t, w.Client.Create(ctx, workers))
+	return workers
 }
 
 func sibling(kind string) harness.Kind {
@@ -192,7 +203,7 @@ func (w *oldWorld) addKfDef(t *testing.T) {
 	var pods corev1.PodList
 	harness.Eventually(t, func() error {
 		harness.Check(t, w.Client.List(ctx, &pods, client.InNamespace("platform")))
-		return containing(fmt.Sprint(len(pods.Items), " pods"), "1 pods")
+		return harness.Missing(fmt.Sprint(len(pods.Items), " pods"), "1 pods")
 	})
 	w.children = append(w.children, applied, &pods.Items[0])
 
