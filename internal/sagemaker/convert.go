@@ -2,8 +2,6 @@ package sagemaker
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -11,7 +9,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
@@ -31,36 +28,6 @@ func Translate[To, From any](from From) (To, error) {
 		return to, &Error{Refused, fmt.Sprintf("the spec does not fit SageMaker's request: %v", err)}
 	}
 	return to, nil
-}
-
-// Digest identifies plain data by 32 hexadecimal digits.
-// Null, false and empty values do not count, so a field that a later release adds changes no digest.
-func Digest(parts ...any) string {
-	data, err := json.Marshal(parts)
-	utilruntime.Must(err)
-	var tree any
-	utilruntime.Must(json.Unmarshal(data, &tree))
-	prune(tree)
-	data, err = json.Marshal(tree)
-	utilruntime.Must(err)
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:16])
-}
-
-// prune removes the empty members of a JSON tree, and reports whether it is empty itself.
-func prune(tree any) bool {
-	switch node := tree.(type) {
-	case map[string]any:
-		maps.DeleteFunc(node, func(_ string, member any) bool { return prune(member) })
-		return len(node) == 0
-	case []any:
-		for _, item := range node {
-			prune(item)
-		}
-		return len(node) == 0
-	default:
-		return node == nil || node == "" || node == false
-	}
 }
 
 // MapOf returns nil for no pairs.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -91,6 +92,29 @@ func optionalEnum[S ~string](f *checker, at *field.Path, value *S, allowed ...S)
 	if value != nil {
 		requiredEnum(f, at, *value, allowed...)
 	}
+}
+
+// exactlyOne checks a union: a struct whose pointer fields are alternatives.
+func (f *checker) exactlyOne(at *field.Path, union any, what string) {
+	switch chosen := alternatives(union); {
+	case len(chosen) == 0:
+		f.Refuse(field.Required(at, "needs "+what))
+	case len(chosen) > 1:
+		f.Refuse(field.Forbidden(at, "may have only one of "+strings.Join(chosen, ", ")))
+	}
+}
+
+// alternatives returns the JSON names of a struct's pointer fields that are set.
+func alternatives(union any) []string {
+	var names []string
+	for member, value := range reflect.ValueOf(union).Fields() {
+		if value.Kind() == reflect.Pointer && !value.IsNil() {
+			name, _, _ := strings.Cut(member.Tag.Get("json"), ",")
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // sorted walks a map in key order, so that the same object always gets the same answer.

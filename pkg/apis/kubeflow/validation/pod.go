@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"math"
 	"net/netip"
-	"reflect"
-	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -154,27 +151,4 @@ func (p podChecker) user(at *field.Path, user, group *int64, seccomp *corev1.Sec
 func identity(pod *corev1.PodSpec, own *corev1.SecurityContext) (user *int64, nonRoot *bool) {
 	shared := cmp.Or(pod.SecurityContext, &corev1.PodSecurityContext{})
 	return cmp.Or(own.RunAsUser, shared.RunAsUser), cmp.Or(own.RunAsNonRoot, shared.RunAsNonRoot)
-}
-
-// exactlyOne checks a union: a struct whose pointer fields are alternatives.
-func (f *checker) exactlyOne(at *field.Path, union any, what string) {
-	switch chosen := alternatives(union); {
-	case len(chosen) == 0:
-		f.Refuse(field.Required(at, "needs "+what))
-	case len(chosen) > 1:
-		f.Refuse(field.Forbidden(at, "may have only one of "+strings.Join(chosen, ", ")))
-	}
-}
-
-// alternatives returns the JSON names of a struct's pointer fields that are set.
-func alternatives(union any) []string {
-	var names []string
-	for member, value := range reflect.ValueOf(union).Fields() {
-		if value.Kind() == reflect.Pointer && !value.IsNil() {
-			name, _, _ := strings.Cut(member.Tag.Get("json"), ",")
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	return names
 }
