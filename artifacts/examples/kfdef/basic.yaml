@@ -1,6 +1,4 @@
-# Installs the tree in manifests/, which `make demo` serves at this address. To serve it yourself:
-#   tar -czf manifests.tar.gz manifests && python3 -m http.server -b 127.0.0.1 8879
-# A loopback source needs `mlplane serve --source-allow 127.0.0.1`.
+# Installs the tree in manifests/, which `make demo` serves at this address. ../README.md says how to serve it yourself.
 apiVersion: kfdef.apps.kubeflow.org/v1
 kind: KfDef
 metadata:

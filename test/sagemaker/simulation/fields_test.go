@@ -52,6 +52,9 @@ func (w *world) drive(obj client.Object) (spec any, sent tree) {
 	if j, ok := obj.(*job); ok {
 		parent := w.job()
 		parent.Name, parent.Spec.HyperParameterTuningJobName = "parent", "parent"
+		if warm := j.Spec.WarmStartConfig; warm != nil {
+			parent.Spec.HyperParameterTuningJobName = warm.ParentHyperParameterTuningJobs[0].HyperParameterTuningJobName
+		}
 		w.create(parent)
 		w.run(3 * step)
 		w.create(j)
