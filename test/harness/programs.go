@@ -1,0 +1,56 @@
+package harness
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+)
+
+var tools sync.Map
+
+// Tool returns the path of a program that hack/install-tool knows, installing it if need be.
+func Tool(t T, name string) string {
+	t.Helper()
+	if path, ok := tools.Load(name); ok {
+		return path.(string)
+	}
+	dir, err := output(exec.Command(Path("hack", "install-tool"), name))
+	Check(t, err)
+	path := filepath.Join(strings.TrimSpace(dir), name)
+	tools.Store(name, path)
+	return path
+}
+
+// built returns the program that an environment variable names, or else builds it.
+func built(variable, program string) (string, error) {
+	if path := os.Getenv(variable); path != "" {
+		return path, nil
+	}
+	_, err := output(exec.Command("make", "-C", Path(), "build", "PROGRAMS="+program))
+	return Path("bin", program), err
+}
+
+var binary = sync.OnceValues(func() (string, error) { return built("MLPLANE_BINARY", "mlplane") })
+
+// Binary returns the path of mlplane: $MLPLANE_BINARY, or a fresh build.
+func Binary(t T) string {
+	t.Helper()
+	path, err := binary()
+	Check(t, err)
+	return path
+}
+
+// output returns what a command prints, and puts its complaints into the error.
+func output(command *exec.Cmd) (string, error) {
+	var complaints bytes.Buffer
+	command.Stderr = &complaints
+	printed, err := command.Output()
+	if err != nil {
+		err = fmt.Errorf("%s: %w\n%s", command, err, &complaints)
+	}
+	return string(printed), err
+}
