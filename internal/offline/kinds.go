@@ -1,0 +1,54 @@
+package offline
+
+import (
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// rulesFor finds the rules for an object of ours. It skips other kinds, but lets no misspelling of ours pass for one.
+func (p *place) rulesFor(object *unstructured.Unstructured) (rules, bool) {
+	kind, apiVersion := object.GetKind(), object.GetAPIVersion()
+	switch {
+	case kind == "" && apiVersion == "":
+		p.add(Warning, "", "not a Kubernetes object, since it has no apiVersion and no kind; skipped")
+		return rules{}, false
+	case kind == "":
+		p.add(Error, "kind", "Required value")
+		return rules{}, false
+	}
+	written := object.GroupVersionKind()
+	for ours, found := range allRules {
+		if !strings.EqualFold(kind, ours.Kind) {
+			continue
+		}
+		switch served := servedVersions(ours); {
+		case written.GroupKind() == ours && scheme.Recognizes(written):
+			return found, true
+		case written.Group == ours.Group && kind != ours.Kind:
+			p.add(Error, "kind", fmt.Sprintf("letter case matters: write %q", ours.Kind))
+			return rules{}, false
+		case written.Group == "" || strings.EqualFold(written.Group, ours.Group):
+			p.add(Error, "apiVersion", fmt.Sprintf("%q is not served: write %s", apiVersion, served))
+			return rules{}, false
+		case kind == ours.Kind:
+			p.add(Warning, "apiVersion", fmt.Sprintf("skipped as another group's %s; mlplane serves it as %s", kind, served))
+		}
+	}
+	// Other projects share older versions of our groups, but hardly the preferred one.
+	if versions := scheme.PrioritizedVersionsForGroup(written.Group); len(versions) > 0 && versions[0].Version == written.Version {
+		p.add(Warning, "kind", fmt.Sprintf("skipped, since mlplane has no %q in %s", kind, apiVersion))
+	}
+	p.Skipped++
+	return rules{}, false
+}
+
+func servedVersions(kind schema.GroupKind) string {
+	var versions []string
+	for _, version := range scheme.PrioritizedVersionsForGroup(kind.Group) {
+		versions = append(versions, version.String())
+	}
+	return strings.Join(versions, " or ")
+}
