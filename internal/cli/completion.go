@@ -17,6 +17,8 @@ func (s *selection) complete(_ *cobra.Command, args []string, typed string) ([]s
 		choices = s.namesOf(args[0], "")
 	} else if kind, _, ok := strings.Cut(typed, "/"); ok {
 		choices = s.namesOf(kind, kind+"/")
+	} else if len(s.accepted) == 1 {
+		choices = s.namesOf(s.accepted[0].singular(), "")
 	} else {
 		directive |= cobra.ShellCompDirectiveNoSpace
 		for _, k := range s.accepted {

@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
@@ -32,7 +33,7 @@ func Run(argv []string, streams genericiooptions.IOStreams) int {
 	}
 	root := rootCommand(newSession(streams))
 	root.SetArgs(args)
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// A second interrupt ends a command that is blocked where no context reaches, as on standard input.
 	context.AfterFunc(ctx, stop)
@@ -65,6 +66,7 @@ func rootCommand(s *session) *cobra.Command {
 	root.SetErr(s.ErrOut)
 	s.flags.AddFlags(root.PersistentFlags())
 	s.completeConfigFlags(root)
+	root.AddCommand(statusCommand(s), trialsCommand(s), suspendCommand(s), resumeCommand(s), retryCommand(s), validateCommand(s))
 	root.AddCommand(release.Command("kubectl-mlplane"))
 	return root
 }

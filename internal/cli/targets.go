@@ -1,12 +1,16 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/resource"
 	"k8s.io/client-go/rest"
 )
@@ -29,10 +33,24 @@ func (t target) request(method string) *rest.Request {
 	return t.client.Verb(method).Namespace(t.namespace).Resource(t.kind.plural()).Name(t.name)
 }
 
+// get reads the object, with its kind set.
+func (t target) get(ctx context.Context) (runtime.Object, error) {
+	return t.result(t.request(http.MethodGet).Do(ctx).Get())
+}
+
+func (t target) result(object runtime.Object, err error) (runtime.Object, error) {
+	if err == nil {
+		object.GetObjectKind().SetGroupVersionKind(t.kind.GroupVersionKind)
+	}
+	return object, err
+}
+
 // selection finds a command's objects as kubectl does: by KIND/NAME, KIND NAME, or the flags that the command adds.
 type selection struct {
 	*session
 	accepted kinds
+	// explained are further kinds that may be named, because the command has its own words for refusing them.
+	explained kinds
 
 	files         resource.FilenameOptions
 	labels        string
@@ -50,6 +68,10 @@ func (s *session) selectionFor(command *cobra.Command, accepted ...*kind) *selec
 
 func (s *selection) addFileFlags(command *cobra.Command) {
 	addFileFlags(command, &s.files)
+}
+
+func (s *selection) addLabelFlag(command *cobra.Command) {
+	command.Flags().StringVarP(&s.labels, "selector", "l", "", "Labels that the objects of a kind must have, such as team=vision.")
 }
 
 func addFileFlags(command *cobra.Command, files *resource.FilenameOptions) {
@@ -82,6 +104,8 @@ func (s *selection) all(args []string) ([]target, error) {
 		return nil, errors.New("give either -f, or kinds, names and labels")
 	case fromFiles:
 		return s.inFiles(builder, namespace, explicit)
+	case len(s.accepted) == 1 && len(args) == 1 && !strings.Contains(args[0], "/"):
+		args = []string{s.accepted[0].singular(), args[0]}
 	case len(args) == 0 || len(args) == 1 && !strings.Contains(args[0], "/") && !s.wholeKinds && s.labels == "":
 		return nil, fmt.Errorf("name an object as KIND/NAME, such as %s/demo", s.accepted[0].singular())
 	}
@@ -92,7 +116,7 @@ func (s *selection) all(args []string) ([]target, error) {
 	}
 	targets := make([]target, len(infos))
 	for i, info := range infos {
-		k := s.accepted.find(info.Mapping.GroupVersionKind.GroupKind())
+		k := slices.Concat(s.accepted, s.explained).find(info.Mapping.GroupVersionKind.GroupKind())
 		if k == nil {
 			return nil, fmt.Errorf("%s is not of the kind %s", info.ObjectName(), s.accepted)
 		}

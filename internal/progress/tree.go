@@ -1,0 +1,101 @@
+// Package progress describes an object and its children as a tree. It performs no I/O.
+package progress
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mlplane/mlplane/internal/readiness"
+	"github.com/mlplane/mlplane/pkg/apis/condition"
+)
+
+// briefChildren is the most children of one node that a brief tree shows.
+const briefChildren = 30
+
+// Node is an object, or a part of one. Its texts are as their authors wrote them.
+type Node struct {
+	Name string
+	// State is one word, if the node has a state.
+	State string
+	Level readiness.Level
+	// Detail follows the state, and Notes go beneath it.
+	Detail   string
+	Notes    []string
+	Children []Node
+	// Minor nodes are left out of a brief tree.
+	Minor bool
+}
+
+// Tree is an object with its children.
+type Tree struct {
+	Node
+	// Settled is true when there is nothing more to wait for: the object is done or, at the level Stalled, needs someone to act.
+	Settled bool
+}
+
+// treeOf starts a tree with what the conditions of every kind say.
+func treeOf(kind string, object *metav1.ObjectMeta, conditions []condition.Condition, suspended bool) Tree {
+	tree := Tree{Node: Node{Name: kind + "/" + object.Name, State: "Pending"}}
+	ready := condition.Find(conditions, condition.Ready)
+	switch {
+	case ready == nil || ready.Status == metav1.ConditionUnknown:
+		tree.Notes = []string{"waiting: no controller has reported on it yet"}
+	case ready.ObservedGeneration != 0 && ready.ObservedGeneration < object.Generation:
+		tree.Notes = []string{"waiting: the controller has not yet reported on the last edit"}
+	case ready.Status == metav1.ConditionTrue:
+		tree.State, tree.Level, tree.Settled = ready.Reason, readiness.Ready, true
+	case condition.IsTrue(conditions, condition.Stalled) && !suspended:
+		tree.State, tree.Level, tree.Settled = ready.Reason, readiness.Stalled, true
+		tree.Notes = []string{"stalled: " + ready.Message}
+	default:
+		tree.State, tree.Notes = ready.Reason, []string{"waiting: " + ready.Message}
+	}
+	if object.DeletionTimestamp != nil {
+		tree.State, tree.Level, tree.Settled = "Deleting", readiness.Progressing, false
+	}
+	return tree
+}
+
+// Brief leaves out minor nodes, and sums up long runs of children. It keeps those that are not ready first.
+func (n Node) Brief() Node {
+	children := slices.DeleteFunc(slices.Clone(n.Children), func(child Node) bool { return child.Minor })
+	unready := 0
+	for _, child := range children {
+		if child.Level != readiness.Ready {
+			unready++
+		}
+	}
+	spare := briefChildren - unready
+	n.Children = nil
+	hidden := 0
+	for _, child := range children {
+		if child.Level == readiness.Ready {
+			spare--
+		}
+		if len(n.Children) == briefChildren || child.Level == readiness.Ready && spare < 0 {
+			hidden++
+		} else {
+			n.Children = append(n.Children, child.Brief())
+		}
+	}
+	if hidden > 0 {
+		n.Children = append(n.Children, Node{Name: "more", Detail: fmt.Sprintf("%d left out; -o wide shows all", hidden)})
+	}
+	return n
+}
+
+// phrases joins those that are not empty.
+func phrases(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ", ")
+}
+
+// labelled is a phrase about a value, and empty without one.
+func labelled(label, value string) string {
+	if value == "" {
+		return ""
+	}
+	return label + " " + value
+}
