@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -35,7 +36,11 @@ func Connect(config *rest.Config, kinds []store.Kind, out io.Writer) (*Cluster, 
 }
 
 func (c *Cluster) observe(ctx context.Context) ([]registration.Group, error) {
-	return registration.Observe(ctx, c.client, c.client, store.NamesOf(c.kinds))
+	groups, err := registration.Observe(ctx, c.client, c.client, store.NamesOf(c.kinds))
+	if meta.IsNoMatchError(err) {
+		return nil, fmt.Errorf("%s serves no CRDs or APIServices, as with a standalone mlplane: choose a cluster with --kubeconfig or --context", c.config.Host)
+	}
+	return groups, err
 }
 
 // checker prints findings, and counts those that someone must act on.

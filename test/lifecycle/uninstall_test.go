@@ -59,3 +59,11 @@ func TestUninstallLeavesPodsAndEndpointsRunning(t *testing.T) {
 	}
 	w.Kubectl(t, "", "delete", "namespace", namespace, "--timeout", "2m")
 }
+
+func TestCommandsForAClusterSayThatAStandaloneServerIsNone(t *testing.T) {
+	t.Parallel()
+	server := harness.StartServer(t, harness.ServerOptions{Args: withoutControllers()})
+	for _, command := range [][]string{{"check"}, {"uninstall", "--no-export"}} {
+		harness.Contains(t, fails(t, append(command, "--kubeconfig", server.Kubeconfig)...), server.URL, "standalone", "--context")
+	}
+}
