@@ -109,6 +109,9 @@ func advice(value json.RawMessage, into reflect.Type) string {
 		if isNested || len(value) > maxShownBytes {
 			return "must be a string"
 		}
+		if json.Unmarshal(value, new(bool)) == nil {
+			return "must be a string: write it in quotes, since YAML also reads words such as Off and Yes as booleans"
+		}
 		return fmt.Sprintf("must be a string: write it in quotes, as \"%s\"", value)
 	case reflect.Bool:
 		return "must be true or false, without quotes"

@@ -17,7 +17,7 @@ func TestFind(t *testing.T) {
 		"spec: [a]":          {`spec: Invalid value: ["a"]: must be an object, of keys and values`},
 		"spec: {volumes: a}": {`spec.volumes: Invalid value: "a": must be a list`},
 		"\ufeffmetadata:\r\n  labels: {on-call: true}\r\n": {
-			`metadata.labels[on-call]: Invalid value: true: must be a string: write it in quotes, as "true"`,
+			`metadata.labels[on-call]: Invalid value: true: must be a string: write it in quotes, since YAML also reads words such as Off and Yes as booleans`,
 		},
 		"spec: {hostPID: 'true', priority: 3000000000, activeDeadlineSeconds: 0.5}": {
 			`spec.activeDeadlineSeconds: Invalid value: 0.5: must be a whole number: for proportions such as 0.25 and 0.75, write 25 and 75`,
