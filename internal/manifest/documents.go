@@ -96,7 +96,7 @@ func syntaxFault(err error, source []byte, linesBefore int) *Fault {
 		fault.Line, fault.Message = linesBefore+max(line, 1), parts[2]
 	}
 	fault.Message = "not valid YAML: " + fault.Message
-	if line, cause := LikelyCause(source); cause != "" {
+	if line, cause := likelyCause(source); cause != "" {
 		fault.Message += "; line " + strconv.Itoa(linesBefore+line) + " " + cause
 	}
 	return fault

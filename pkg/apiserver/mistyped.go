@@ -2,10 +2,15 @@ package apiserver
 
 import (
 	"bytes"
+	"cmp"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -13,6 +18,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/endpoints/responsewriter"
 
+	"github.com/mlplane/mlplane/internal/manifest"
 	"github.com/mlplane/mlplane/internal/store"
 )
 
@@ -34,19 +40,34 @@ func (a *api) explainMistyped(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 			return
 		}
+		// Editors on Windows save JSON with a byte order mark, or as UTF-16. Any other body passes as it is.
+		text := transform.NewReader(r.Body, unicode.BOMOverride(transform.Nop))
 		var body bytes.Buffer
 		r.Body = struct {
 			io.Reader
 			io.Closer
-		}{io.TeeReader(r.Body, &body), r.Body}
+		}{io.TeeReader(text, &body), r.Body}
 		next.ServeHTTP(responsewriter.WrapForHTTP1Or2(&replaceableResponse{ResponseWriter: w, replace: func() bool {
-			err := mistypedError(body.Bytes(), kind, info.Name)
+			err := cmp.Or(unreadableError(r, body.Bytes()), mistypedError(body.Bytes(), kind, info.Name))
 			if err != nil {
 				writeError(w, r, err, a.codecs)
 			}
 			return err != nil
 		}}), r)
 	})
+}
+
+// unreadableError names the causes for which the library's message misleads.
+func unreadableError(r *http.Request, body []byte) error {
+	if r.ContentLength == 0 {
+		return apierrors.NewBadRequest("the request's body is empty")
+	}
+	if strings.Contains(r.Header.Get("Content-Type"), "yaml") {
+		if documents := (manifest.File{Text: body}).Documents(); len(documents) > 0 && documents[0].Fault != nil {
+			return apierrors.NewBadRequest(fmt.Sprintf("line %d: %s", documents[0].Fault.Line, documents[0].Fault.Message))
+		}
+	}
+	return nil
 }
 
 func mistypedError(body []byte, kind store.Kind, name string) error {
