@@ -13,9 +13,6 @@ import (
 	sagemakerv1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
-// category holds every kind.
-const category = "ml"
-
 type status struct {
 	*selection
 	output *output
@@ -45,7 +42,11 @@ func (c *status) run(ctx context.Context, args []string) error {
 		return err
 	}
 	if len(args) == 0 && len(c.files.Filenames) == 0 {
-		args = []string{category}
+		served, err := c.servedKinds()
+		if err != nil {
+			return err
+		}
+		args = []string{served}
 	}
 	if c.watch {
 		t, err := c.one(args)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/resource"
@@ -163,4 +164,24 @@ func (s *selection) inFiles(builder *resource.Builder, namespace string, explici
 func (s *session) newTarget(k *kind, namespace, name string) (target, error) {
 	client, err := s.client(k)
 	return target{kind: k, namespace: namespace, name: name, client: client}, err
+}
+
+// servedKinds names all kinds that the cluster has. Their category would not do: kubectl's cache may be older than the server.
+func (s *selection) servedKinds() (string, error) {
+	mapper, err := s.flags.ToRESTMapper()
+	if err != nil {
+		return "", err
+	}
+	var served []string
+	for _, k := range s.accepted {
+		if _, err := mapper.RESTMapping(k.GroupKind()); err == nil {
+			served = append(served, k.plural()+"."+k.Group)
+		} else if !meta.IsNoMatchError(err) {
+			return "", err
+		}
+	}
+	if len(served) == 0 {
+		return "", fmt.Errorf("this cluster serves no %s; `mlplane check` tells why", s.accepted)
+	}
+	return strings.Join(served, ","), nil
 }

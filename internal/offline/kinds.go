@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -21,24 +22,25 @@ func (p *place) rulesFor(object *unstructured.Unstructured) (rules, bool) {
 	}
 	written := object.GroupVersionKind()
 	for ours, found := range allRules {
-		if !strings.EqualFold(kind, ours.Kind) {
+		if !strings.HasPrefix(strings.ToLower(norm.NFKC.String(kind)), strings.ToLower(ours.Kind)) {
 			continue
 		}
 		switch served := servedVersions(ours); {
 		case written.GroupKind() == ours && scheme.Recognizes(written):
 			return found, true
 		case written.Group == ours.Group && kind != ours.Kind:
-			p.add(Error, "kind", fmt.Sprintf("letter case matters: write %q", ours.Kind))
+			p.add(Error, "kind", fmt.Sprintf("%q is not served: write %s", kind, ours.Kind))
 			return rules{}, false
+		case kind != ours.Kind:
 		case written.Group == "" || strings.EqualFold(written.Group, ours.Group):
 			p.add(Error, "apiVersion", fmt.Sprintf("%q is not served: write %s", apiVersion, served))
 			return rules{}, false
-		case kind == ours.Kind:
+		default:
 			p.add(Warning, "apiVersion", fmt.Sprintf("skipped as another group's %s; mlplane serves it as %s", kind, served))
 		}
 	}
 	// Other projects share older versions of our groups, but hardly the preferred one.
-	if versions := scheme.PrioritizedVersionsForGroup(written.Group); len(versions) > 0 && versions[0].Version == written.Version {
+	if versions := scheme.PrioritizedVersionsForGroup(written.Group); written.Group != "" && len(versions) > 0 && versions[0].Version == written.Version {
 		p.add(Warning, "kind", fmt.Sprintf("skipped, since mlplane has no %q in %s", kind, apiVersion))
 	}
 	p.Skipped++

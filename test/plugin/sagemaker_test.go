@@ -1,0 +1,56 @@
+package plugin
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/sagemaker/types"
+
+	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
+	"github.com/mlplane/mlplane/test/harness"
+)
+
+func TestASearchIsWatchedAndRanked(t *testing.T) {
+	u := administrator(t)
+	const job = "hyperparametertuningjob/churn-search"
+	u.kubectl(example(t, harness.TuningJob, "maxNumberOfTrainingJobs: 4", "maxNumberOfTrainingJobs: 12", "TrainingJobs: 2", "TrainingJobs: 3"), "create", "-f", "-")
+	u.watch(job).awaitExit(0, "Completed 12/12 trials done", "12 completed, 0 running", "best trial validation:auc=0.")
+
+	var board v1.Leaderboard
+	harness.Check(t, json.Unmarshal([]byte(u.plugin("trials", job, "-o", "json")), &board))
+	best := u.kubectl("", "get", job, "-o", "jsonpath={.status.bestTrainingJob.trainingJobName}")
+	if len(board.Trials) != 12 || board.Trials[0].TrainingJobName != best {
+		t.Fatalf("want 12 trials, led by %s: %+v", best, board)
+	}
+	printed := u.plugin("trials", "churn-search")
+	harness.Check(t, lacking(printed, "RANK TRIAL STATUS OBJECTIVE", "\n1 "+best+" Completed", "\n10 ", "2 more", "┤", "•", "validation:auc over time"))
+	if rows := u.plugin("trials", job, "--top=3", "--no-headers"); strings.Count(rows, "\n") != 3 {
+		t.Errorf("want three rows:\n%s", rows)
+	}
+
+	harness.Contains(t, u.limitedTo("get", "hyperparametertuningjobs").refused("trials", job), `cannot get resource "hyperparametertuningjobs/trials"`)
+	harness.Contains(t, u.refused("trials", "mpijob/any"), "is not of the kind HyperparameterTuningJob")
+	harness.Contains(t, u.refused("suspend", job), "a tuning job cannot be paused")
+	harness.Contains(t, u.refused("retry", job), "a tuning job runs only once")
+}
+
+func TestAFailedEndpointIsRetried(t *testing.T) {
+	u := administrator(t)
+	const deployment = "hostingdeployment/churn"
+	u.kubectl(example(t, harness.HostingDeployment), "create", "-f", "-")
+	u.watch(deployment).awaitExit(0, deployment+" InService")
+	endpoint := u.kubectl("", "get", deployment, "-o", "jsonpath={.status.endpointName}")
+	u.awaitStatus(deployment, "endpoint "+endpoint+" InService in us-west-2", "variant main 1/1 instances, weight 1", " Live\n └─ model ")
+	harness.Contains(t, u.refused("retry", deployment), "no rollout has failed")
+	harness.Contains(t, u.refused("resume", deployment), "an endpoint cannot be paused")
+
+	hosted().aws.Befall(endpoint, types.EndpointStatusOutOfService, "the fleet was lost")
+	u.awaitStatus(deployment, "stalled: the fleet was lost")
+	u.watch(deployment).awaitExit(1, "has stalled: OutOfService")
+	harness.Contains(t, u.plugin("retry", deployment), deployment+" will be rolled out again")
+	u.watch(deployment).awaitExit(0, deployment+" InService")
+
+	u.kubectl(example(t, harness.HostingDeployment, "1.7-1", "broken"), "apply", "-f", "-")
+	u.watch(deployment).awaitExit(1, "rollout Failed Update, to config ", "has stalled: RolloutFailed")
+}
