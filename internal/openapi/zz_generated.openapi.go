@@ -65,6 +65,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v2beta1.JobStatus{}.OpenAPIModelName():                              schema_pkg_apis_kubeflow_v2beta1_JobStatus(ref),
 		v2beta1.MPIJob{}.OpenAPIModelName():                                 schema_pkg_apis_kubeflow_v2beta1_MPIJob(ref),
 		v2beta1.MPIJobList{}.OpenAPIModelName():                             schema_pkg_apis_kubeflow_v2beta1_MPIJobList(ref),
+		v2beta1.MPIJobLogOptions{}.OpenAPIModelName():                       schema_pkg_apis_kubeflow_v2beta1_MPIJobLogOptions(ref),
 		v2beta1.MPIJobSpec{}.OpenAPIModelName():                             schema_pkg_apis_kubeflow_v2beta1_MPIJobSpec(ref),
 		v2beta1.PodExit{}.OpenAPIModelName():                                schema_pkg_apis_kubeflow_v2beta1_PodExit(ref),
 		v2beta1.ReplicaSpec{}.OpenAPIModelName():                            schema_pkg_apis_kubeflow_v2beta1_ReplicaSpec(ref),
@@ -104,6 +105,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		sagemakerv1.FileSystemDataSource{}.OpenAPIModelName():               schema_pkg_apis_sagemaker_v1_FileSystemDataSource(ref),
 		sagemakerv1.HostingDeployment{}.OpenAPIModelName():                  schema_pkg_apis_sagemaker_v1_HostingDeployment(ref),
 		sagemakerv1.HostingDeploymentList{}.OpenAPIModelName():              schema_pkg_apis_sagemaker_v1_HostingDeploymentList(ref),
+		sagemakerv1.HostingDeploymentLogOptions{}.OpenAPIModelName():        schema_pkg_apis_sagemaker_v1_HostingDeploymentLogOptions(ref),
 		sagemakerv1.HostingDeploymentPlan{}.OpenAPIModelName():              schema_pkg_apis_sagemaker_v1_HostingDeploymentPlan(ref),
 		sagemakerv1.HostingDeploymentSpec{}.OpenAPIModelName():              schema_pkg_apis_sagemaker_v1_HostingDeploymentSpec(ref),
 		sagemakerv1.HostingDeploymentStatus{}.OpenAPIModelName():            schema_pkg_apis_sagemaker_v1_HostingDeploymentStatus(ref),
@@ -111,6 +113,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		sagemakerv1.HyperbandStrategyConfig{}.OpenAPIModelName():            schema_pkg_apis_sagemaker_v1_HyperbandStrategyConfig(ref),
 		sagemakerv1.HyperparameterTuningJob{}.OpenAPIModelName():            schema_pkg_apis_sagemaker_v1_HyperparameterTuningJob(ref),
 		sagemakerv1.HyperparameterTuningJobList{}.OpenAPIModelName():        schema_pkg_apis_sagemaker_v1_HyperparameterTuningJobList(ref),
+		sagemakerv1.HyperparameterTuningJobLogOptions{}.OpenAPIModelName():  schema_pkg_apis_sagemaker_v1_HyperparameterTuningJobLogOptions(ref),
 		sagemakerv1.HyperparameterTuningJobSpec{}.OpenAPIModelName():        schema_pkg_apis_sagemaker_v1_HyperparameterTuningJobSpec(ref),
 		sagemakerv1.HyperparameterTuningJobStatus{}.OpenAPIModelName():      schema_pkg_apis_sagemaker_v1_HyperparameterTuningJobStatus(ref),
 		sagemakerv1.ImageConfig{}.OpenAPIModelName():                        schema_pkg_apis_sagemaker_v1_ImageConfig(ref),
@@ -2598,6 +2601,103 @@ func schema_pkg_apis_kubeflow_v2beta1_MPIJobList(ref common.ReferenceCallback) c
 	}
 }
 
+func schema_pkg_apis_kubeflow_v2beta1_MPIJobLogOptions(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "MPIJobLogOptions are the query parameters of the subresource \"log\", in every version.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"worker": {
+						SchemaProps: spec.SchemaProps{
+							Description: "worker is the index of the worker to read, counted from 0. The default is the launcher's newest pod.",
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"container": {
+						SchemaProps: spec.SchemaProps{
+							Description: "container is the container to read. The default is the one in the pod's annotation kubectl.kubernetes.io/default-container, or else the template's first.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"follow": {
+						SchemaProps: spec.SchemaProps{
+							Description: "follow keeps the stream open until the container ends.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"previous": {
+						SchemaProps: spec.SchemaProps{
+							Description: "previous reads the container's run before its last restart. For a launcher that was retried in a new pod, it reads the pod before.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"sinceSeconds": {
+						SchemaProps: spec.SchemaProps{
+							Description: "sinceSeconds leaves out the lines that are older than this. It is at least 1, and excludes sinceTime.",
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"sinceTime": {
+						SchemaProps: spec.SchemaProps{
+							Description: "sinceTime leaves out the lines before this RFC 3339 time, such as 2026-01-02T15:04:05Z.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"tailLines": {
+						SchemaProps: spec.SchemaProps{
+							Description: "tailLines starts this many lines before the end. The default is the whole log.",
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"limitBytes": {
+						SchemaProps: spec.SchemaProps{
+							Description: "limitBytes ends the stream after this many bytes, even within a line. It is at least 1.",
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"timestamps": {
+						SchemaProps: spec.SchemaProps{
+							Description: "timestamps starts each line with its RFC 3339 time.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"prefix": {
+						SchemaProps: spec.SchemaProps{
+							Description: "prefix starts each line with [pod/POD/CONTAINER].",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+				},
+			},
+		},
+	}
+}
+
 func schema_pkg_apis_kubeflow_v2beta1_MPIJobSpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -4333,6 +4433,89 @@ func schema_pkg_apis_sagemaker_v1_HostingDeploymentList(ref common.ReferenceCall
 	}
 }
 
+func schema_pkg_apis_sagemaker_v1_HostingDeploymentLogOptions(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "HostingDeploymentLogOptions are the query parameters of a deployment's subresource \"log\".",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"variant": {
+						SchemaProps: spec.SchemaProps{
+							Description: "variant is the name of a production or shadow variant. The default is all of them.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"follow": {
+						SchemaProps: spec.SchemaProps{
+							Description: "follow keeps the stream open until the endpoint is deleted.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"sinceSeconds": {
+						SchemaProps: spec.SchemaProps{
+							Description: "sinceSeconds leaves out the lines that are older than this. It is at least 1, and excludes sinceTime.",
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"sinceTime": {
+						SchemaProps: spec.SchemaProps{
+							Description: "sinceTime leaves out the lines before this RFC 3339 time, such as 2026-01-02T15:04:05Z.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"tailLines": {
+						SchemaProps: spec.SchemaProps{
+							Description: "tailLines starts this many of CloudWatch's events before the end. The default is the whole log.",
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"limitBytes": {
+						SchemaProps: spec.SchemaProps{
+							Description: "limitBytes ends the stream after this many bytes, even within a line. It is at least 1.",
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"timestamps": {
+						SchemaProps: spec.SchemaProps{
+							Description: "timestamps starts each line with its RFC 3339 time.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"prefix": {
+						SchemaProps: spec.SchemaProps{
+							Description: "prefix starts each line with [STREAM], the name of its log stream, which tells the instances apart.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+				},
+			},
+		},
+	}
+}
+
 func schema_pkg_apis_sagemaker_v1_HostingDeploymentPlan(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -5010,6 +5193,89 @@ func schema_pkg_apis_sagemaker_v1_HyperparameterTuningJobList(ref common.Referen
 		},
 		Dependencies: []string{
 			sagemakerv1.HyperparameterTuningJob{}.OpenAPIModelName(), metav1.ListMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_sagemaker_v1_HyperparameterTuningJobLogOptions(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "HyperparameterTuningJobLogOptions are the query parameters of a tuning job's subresource \"log\".",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"trial": {
+						SchemaProps: spec.SchemaProps{
+							Description: "trial is the name of one of the job's trials, or \"best\". The default is the newest that runs, or else the best, or else the newest.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"follow": {
+						SchemaProps: spec.SchemaProps{
+							Description: "follow keeps the stream open until the trial has ended.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"sinceSeconds": {
+						SchemaProps: spec.SchemaProps{
+							Description: "sinceSeconds leaves out the lines that are older than this. It is at least 1, and excludes sinceTime.",
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"sinceTime": {
+						SchemaProps: spec.SchemaProps{
+							Description: "sinceTime leaves out the lines before this RFC 3339 time, such as 2026-01-02T15:04:05Z.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"tailLines": {
+						SchemaProps: spec.SchemaProps{
+							Description: "tailLines starts this many of CloudWatch's events before the end. The default is the whole log.",
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"limitBytes": {
+						SchemaProps: spec.SchemaProps{
+							Description: "limitBytes ends the stream after this many bytes, even within a line. It is at least 1.",
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"timestamps": {
+						SchemaProps: spec.SchemaProps{
+							Description: "timestamps starts each line with its RFC 3339 time.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"prefix": {
+						SchemaProps: spec.SchemaProps{
+							Description: "prefix starts each line with [STREAM], the name of its log stream, which tells the instances apart.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+				},
+			},
+		},
 	}
 }
 

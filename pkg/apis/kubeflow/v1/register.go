@@ -16,7 +16,7 @@ var localSchemeBuilder runtime.SchemeBuilder
 
 // AddToScheme registers this version's types, its defaults, and its conversions to and from v2beta1.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(SchemeGroupVersion, &MPIJob{}, &MPIJobList{})
+	scheme.AddKnownTypes(SchemeGroupVersion, &MPIJob{}, &MPIJobList{}, &v2beta1.MPIJobLogOptions{})
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	scheme.AddTypeDefaultingFunc(&MPIJob{}, func(job any) { v2beta1.SetDefaults(&job.(*MPIJob).Spec) })
 	return localSchemeBuilder.AddToScheme(scheme)

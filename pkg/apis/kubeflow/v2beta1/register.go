@@ -14,7 +14,7 @@ var SchemeGroupVersion = schema.GroupVersion{Group: GroupName, Version: "v2beta1
 
 // AddToScheme registers this version's types and defaults.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(SchemeGroupVersion, &MPIJob{}, &MPIJobList{})
+	scheme.AddKnownTypes(SchemeGroupVersion, &MPIJob{}, &MPIJobList{}, &MPIJobLogOptions{})
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	scheme.AddTypeDefaultingFunc(&MPIJob{}, func(job any) { SetDefaults(&job.(*MPIJob).Spec) })
 	return nil

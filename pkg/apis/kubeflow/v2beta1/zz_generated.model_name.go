@@ -31,6 +31,11 @@ func (in MPIJobList) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in MPIJobLogOptions) OpenAPIModelName() string {
+	return "org.kubeflow.v2beta1.MPIJobLogOptions"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in MPIJobSpec) OpenAPIModelName() string {
 	return "org.kubeflow.v2beta1.MPIJobSpec"
 }

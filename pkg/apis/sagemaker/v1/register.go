@@ -15,8 +15,8 @@ var SchemeGroupVersion = schema.GroupVersion{Group: GroupName, Version: "v1"}
 // AddToScheme registers the kinds and their defaults.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(SchemeGroupVersion,
-		&HyperparameterTuningJob{}, &HyperparameterTuningJobList{}, &Leaderboard{}, &LeaderboardOptions{},
-		&HostingDeployment{}, &HostingDeploymentList{}, &HostingDeploymentPlan{})
+		&HyperparameterTuningJob{}, &HyperparameterTuningJobList{}, &Leaderboard{}, &LeaderboardOptions{}, &HyperparameterTuningJobLogOptions{},
+		&HostingDeployment{}, &HostingDeploymentList{}, &HostingDeploymentLogOptions{}, &HostingDeploymentPlan{})
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	return RegisterDefaults(scheme)
 }

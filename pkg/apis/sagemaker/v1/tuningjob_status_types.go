@@ -130,16 +130,3 @@ type Trial struct {
 	// +optional
 	DurationSeconds *int64 `json:"durationSeconds,omitempty"`
 }
-
-// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
-
-// LeaderboardOptions are the query parameters of the subresource "trials".
-type LeaderboardOptions struct {
-	metav1.TypeMeta `json:",inline"`
-	// limit is the most trials to return. The default is 100.
-	// +optional
-	Limit int64 `json:"limit,omitempty"`
-	// continue is metadata.continue of the page before.
-	// +optional
-	Continue string `json:"continue,omitempty"`
-}

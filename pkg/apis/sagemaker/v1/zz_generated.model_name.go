@@ -161,6 +161,11 @@ func (in HostingDeploymentList) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in HostingDeploymentLogOptions) OpenAPIModelName() string {
+	return "com.amazon.aws.sagemaker.v1.HostingDeploymentLogOptions"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in HostingDeploymentPlan) OpenAPIModelName() string {
 	return "com.amazon.aws.sagemaker.v1.HostingDeploymentPlan"
 }
@@ -193,6 +198,11 @@ func (in HyperparameterTuningJob) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in HyperparameterTuningJobList) OpenAPIModelName() string {
 	return "com.amazon.aws.sagemaker.v1.HyperparameterTuningJobList"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in HyperparameterTuningJobLogOptions) OpenAPIModelName() string {
+	return "com.amazon.aws.sagemaker.v1.HyperparameterTuningJobLogOptions"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

@@ -1,0 +1,42 @@
+package v2beta1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+
+// MPIJobLogOptions are the query parameters of the subresource "log", in every version.
+type MPIJobLogOptions struct {
+	metav1.TypeMeta `json:",inline"`
+	// worker is the index of the worker to read, counted from 0. The default is the launcher's newest pod.
+	// +optional
+	Worker *int64 `json:"worker,omitempty"`
+	// container is the container to read. The default is the one in the pod's annotation
+	// kubectl.kubernetes.io/default-container, or else the template's first.
+	// +optional
+	Container string `json:"container,omitempty"`
+	// follow keeps the stream open until the container ends.
+	// +optional
+	Follow bool `json:"follow,omitempty"`
+	// previous reads the container's run before its last restart. For a launcher that was retried in a new pod, it
+	// reads the pod before.
+	// +optional
+	Previous bool `json:"previous,omitempty"`
+	// sinceSeconds leaves out the lines that are older than this. It is at least 1, and excludes sinceTime.
+	// +optional
+	SinceSeconds *int64 `json:"sinceSeconds,omitempty"`
+	// sinceTime leaves out the lines before this RFC 3339 time, such as 2026-01-02T15:04:05Z.
+	// +optional
+	SinceTime string `json:"sinceTime,omitempty"`
+	// tailLines starts this many lines before the end. The default is the whole log.
+	// +optional
+	TailLines *int64 `json:"tailLines,omitempty"`
+	// limitBytes ends the stream after this many bytes, even within a line. It is at least 1.
+	// +optional
+	LimitBytes *int64 `json:"limitBytes,omitempty"`
+	// timestamps starts each line with its RFC 3339 time.
+	// +optional
+	Timestamps bool `json:"timestamps,omitempty"`
+	// prefix starts each line with [pod/POD/CONTAINER].
+	// +optional
+	Prefix bool `json:"prefix,omitempty"`
+}
