@@ -1,4 +1,4 @@
-// Package emulator is a stateful stand-in for the parts of SageMaker and STS that mlplane uses.
+// Package emulator is a stateful stand-in for the parts of SageMaker, CloudWatch Logs and STS that mlplane uses.
 //
 // It follows AWS's documented state machines and errors, and has never been compared with the real service.
 // An image with the tag "broken" fails wherever it runs. An access key that ends in 12 digits belongs to that account.
@@ -49,7 +49,8 @@ type Call struct {
 
 // IsWrite reports whether the call would change something.
 func (c Call) IsWrite() bool {
-	return !strings.HasPrefix(c.Action, "Describe") && !strings.HasPrefix(c.Action, "List") && !slices.Contains(stsActions, c.Action)
+	return !strings.HasPrefix(c.Action, "Describe") && !strings.HasPrefix(c.Action, "List") &&
+		c.Action != "FilterLogEvents" && !slices.Contains(stsActions, c.Action)
 }
 
 // Fault disturbs one call. The zero value does not.
@@ -122,8 +123,8 @@ func (e *Emulator) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	call := Call{Account: cmp.Or(keyAccount.FindString(signed[1]), DefaultAccount), Region: signed[2], Body: body}
-	action, isSageMaker := strings.CutPrefix(request.Header.Get("X-Amz-Target"), "SageMaker.")
-	if !isSageMaker {
+	_, action, isJSON := strings.Cut(request.Header.Get("X-Amz-Target"), ".")
+	if !isJSON {
 		e.serveSTS(w, call)
 		return
 	}
@@ -161,11 +162,11 @@ func (e *Emulator) handle(call Call) (answer []byte, fault Fault) {
 }
 
 func nameIn(body []byte) string {
-	var names struct{ EndpointName, EndpointConfigName, ModelName, HyperParameterTuningJobName, ResourceArn string }
+	var names struct{ EndpointName, EndpointConfigName, ModelName, HyperParameterTuningJobName, ResourceArn, LogGroupName string }
 	if json.Unmarshal(body, &names) != nil {
 		return ""
 	}
-	return cmp.Or(names.EndpointName, names.EndpointConfigName, names.ModelName, names.HyperParameterTuningJobName, names.ResourceArn)
+	return cmp.Or(names.EndpointName, names.EndpointConfigName, names.ModelName, names.HyperParameterTuningJobName, names.ResourceArn, names.LogGroupName)
 }
 
 func writeError(w http.ResponseWriter, failure *Error) {

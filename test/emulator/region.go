@@ -25,6 +25,8 @@ type region struct {
 	jobs      history[job]
 	// tags are by ARN.
 	tags history[map[string]string]
+	// lines are those given to Log.
+	lines []LogLine
 }
 
 func (e *Emulator) region(account, name string) *region {

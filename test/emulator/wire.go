@@ -2,6 +2,7 @@ package emulator
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -34,6 +35,7 @@ var actions = map[string]func(*region, []byte) ([]byte, *Error){
 	"AddTags":                                    action((*region).addTags),
 	"DeleteTags":                                 action((*region).deleteTags),
 	"ListTags":                                   action((*region).listTags),
+	"FilterLogEvents":                            action((*region).filterLogEvents),
 }
 
 // action holds a request to the SDK's model: its fields, their types, and the values of its enums.
@@ -105,7 +107,7 @@ func onWire(value reflect.Value) any {
 		members := map[string]any{}
 		for field, member := range value.Fields() {
 			if field.IsExported() && !member.IsZero() {
-				members[field.Name] = onWire(member)
+				members[cmp.Or(field.Tag.Get("json"), field.Name)] = onWire(member)
 			}
 		}
 		return members
