@@ -12,6 +12,7 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
 	sdk "github.com/aws/aws-sdk-go-v2/service/sagemaker"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
@@ -94,9 +95,12 @@ func (c *Connector) session(ctx context.Context, key sessionKey) (*Session, erro
 		c.pacers[scope] = newPacer(c.QPS)
 	}
 	session := &Session{Scope: scope, role: key.role, credentials: cfg.Credentials, pacer: c.pacers[scope], timeout: c.CallTimeout}
+	sender := httpClient(cfg.HTTPClient.(*awshttp.BuildableClient).GetTransport())
+	session.Logs = cloudwatchlogs.NewFromConfig(cfg, cloudwatchlogs.WithAPIOptions(session.addMiddleware),
+		func(o *cloudwatchlogs.Options) { o.HTTPClient = sender })
 	session.Client = sdk.NewFromConfig(cfg, func(o *sdk.Options) {
 		o.APIOptions = append(o.APIOptions, session.addMiddleware)
-		o.HTTPClient = httpClient(cfg.HTTPClient.(*awshttp.BuildableClient).GetTransport())
+		o.HTTPClient = sender
 		// An administrator who has said where SageMaker is outranks an object that names one of AWS's hosts.
 		if key.endpoint != "" && (o.BaseEndpoint == nil || c.lists(key.endpoint)) {
 			o.BaseEndpoint = &key.endpoint

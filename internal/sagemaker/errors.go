@@ -66,6 +66,7 @@ func InDoubt(err error) bool {
 
 var faultsByCode = map[string]Fault{
 	"ResourceNotFound":            NoResource,
+	"ResourceNotFoundException":   NoResource,
 	"ResourceInUse":               Exists,
 	"ResourceLimitExceeded":       OverQuota,
 	"Throttling":                  Throttled,

@@ -46,3 +46,13 @@ func (s *Session) OwnerOf(ctx context.Context, arn string) (Owner, error) {
 	}
 	return owner, nil
 }
+
+// CheckOwner fails with a Conflict unless a resource's tag names the object.
+// The resource's name may have passed to another account or owner since a status was written.
+func (s *Session) CheckOwner(ctx context.Context, arn string, object types.UID) error {
+	owner, err := s.OwnerOf(ctx, arn)
+	if err == nil && owner.UID != object {
+		return &Error{Fault: Conflict, Message: arn + " no longer belongs to this object"}
+	}
+	return err
+}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
 	sdk "github.com/aws/aws-sdk-go-v2/service/sagemaker"
 	"github.com/aws/smithy-go/middleware"
 )
@@ -16,6 +17,8 @@ import (
 // Session is a SageMaker client of one identity. Its calls are paced, have a deadline, and fail with an *Error.
 type Session struct {
 	*sdk.Client
+	// Logs goes where the SDK's configuration says: an object has no say in that.
+	Logs  *cloudwatchlogs.Client
 	Scope Scope
 
 	role        string

@@ -75,7 +75,7 @@ type Definition[T, Spec, Status any] struct {
 	// Columns are printed between Name and Age.
 	Columns []Column[T]
 	// Fields are the field selectors besides metadata.name and metadata.namespace.
-	Fields map[string]func(*T) string
+	Fields []Field[T]
 	// Subresources, if set, returns those besides status, by name.
 	Subresources func(Objects[T]) map[string]rest.Storage
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -12,17 +11,31 @@ import (
 	"k8s.io/apiserver/pkg/registry/generic"
 )
 
+// Field is one field selector.
+type Field[T any] struct {
+	Name  string
+	Value func(*T) string
+	// Choices, if set, are all its values. Any other is refused, since it would silently match nothing.
+	Choices []string
+}
+
 func (d *Definition[T, Spec, Status]) selectableValues(object runtime.Object) (labels.Set, fields.Set, error) {
 	obj := object.(*hub[T, Spec, Status])
 	values := generic.ObjectMetaFieldsSet(&obj.ObjectMeta, true)
-	for name, value := range d.Fields {
-		values[name] = value(obj.public())
+	for _, field := range d.Fields {
+		values[field.Name] = field.Value(obj.public())
 	}
 	return obj.Labels, values, nil
 }
 
 func (d *Definition[T, Spec, Status]) checkFieldSelector(name, value string) (string, string, error) {
-	known := append([]string{"metadata.name", "metadata.namespace"}, slices.Sorted(maps.Keys(d.Fields))...)
+	known := []string{"metadata.name", "metadata.namespace"}
+	for _, field := range d.Fields {
+		if field.Name == name && field.Choices != nil && !slices.Contains(field.Choices, value) {
+			return "", "", fmt.Errorf("%q is not a value of %s: use %s", value, name, strings.Join(field.Choices, ", "))
+		}
+		known = append(known, field.Name)
+	}
 	if !slices.Contains(known, name) {
 		return "", "", fmt.Errorf("%q is not a field selector of %s: use %s", name, d.Names.Kind, strings.Join(known, ", "))
 	}

@@ -74,7 +74,9 @@ func TestRolesAreAggregated(t *testing.T) {
 		t.Fatalf("kinds = %v, want four", kinds)
 	}
 	for _, kind := range kinds {
+		readsLog := map[bool]string{true: "no", false: "yes"}[strings.HasPrefix(kind, "kfdefs")]
 		for _, c := range []struct{ role, verb, subresource, want string }{
+			{"view", "get", "log", readsLog},
 			{"view", "list", "", "yes"},
 			{"edit", "create", "", "yes"},
 			{"admin", "delete", "", "yes"},

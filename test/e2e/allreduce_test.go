@@ -59,6 +59,8 @@ func testAllReduce(t *testing.T) {
 			kubectl(t, "wait", "mpijob/"+job.name, "--for=jsonpath={.status.completionTime}", patience)
 			kubectl(t, "wait", "mpijob/"+job.name, "--for=condition=Succeeded", "--timeout=0")
 			checkAllReduce(t, kubectl(t, logs...), job.name, 2, job.slots)
+			subresource := harness.MPIJob.In(job.version).Path("default") + "/" + job.name + "/log?follow=true"
+			checkAllReduce(t, kubectl(t, "get", "--raw", subresource), job.name, 2, job.slots)
 
 			restarts := kubectl(t, "get", "pods", launcher, "--output=jsonpath={.items[*].status.containerStatuses[*].restartCount}")
 			if restarts != "0" {

@@ -40,7 +40,7 @@ func TestExampleInstallsAndDeletesWithKubectl(t *testing.T) {
 
 	f.markPodsReady()
 	f.Kubectl(t, "", "wait", "-n", f.namespace, "--for=condition=Available", "--timeout=2m", "kfdef/greeter")
-	harness.Contains(t, strings.Join(strings.Fields(f.Kubectl(t, "", "get", "kfdef", "-n", f.namespace)), " "), "greeter True Ready 1/1 3")
+	harness.Contains(t, strings.Join(strings.Fields(f.Kubectl(t, "", "get", "kfdef", "-n", f.namespace)), " "), "greeter Running True Ready 1/1 3")
 	harness.Contains(t, f.text(f.live(namespace(f.namespace))), "control-plane: kubeflow", "katib-metricscollector-injection: enabled")
 	f.Kubectl(t, "", "delete", "-n", f.namespace, "kfdef/greeter")
 	harness.Contains(t, f.Kubectl(t, "", "get", "deployment,service", "-n", f.namespace), "No resources found")

@@ -16,6 +16,8 @@ import (
 // resourcesOf gives the resource types against which AWS authorizes an action.
 func resourcesOf(action string) []string {
 	switch {
+	case action == "FilterLogEvents":
+		return []string{"/aws/sagemaker/TrainingJobs:*", "/aws/sagemaker/Endpoints/*"}
 	case action == "ListEndpoints" || action == "ListHyperParameterTuningJobs":
 		return []string{"*"}
 	case strings.HasSuffix(action, "Tags"):
@@ -34,12 +36,13 @@ func resourcesOf(action string) []string {
 
 // TestPolicyGrantsExactlyTheCallsInTheCode finds the calls by their input types, since none can be made without naming one.
 func TestPolicyGrantsExactlyTheCallsInTheCode(t *testing.T) {
-	needed, input := sets.New("iam:PassRole role/sagemaker-execution"), regexp.MustCompile(`\bsdk\.(\w+)Input\b`)
+	needed, input := sets.New("iam:PassRole role/sagemaker-execution"), regexp.MustCompile(`\b(sdk|cloudwatchlogs)\.(\w+)Input\b`)
+	services := map[string]string{"sdk": "sagemaker:", "cloudwatchlogs": "logs:"}
 	harness.Check(t, filepath.WalkDir(harness.Path("internal", "sagemaker"), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && !strings.HasSuffix(path, "_test.go") {
 			for _, match := range input.FindAllStringSubmatch(harness.Read(t, path), -1) {
-				for _, resource := range resourcesOf(match[1]) {
-					needed.Insert("sagemaker:" + match[1] + " " + resource)
+				for _, resource := range resourcesOf(match[2]) {
+					needed.Insert(services[match[1]] + match[2] + " " + resource)
 				}
 			}
 		}
@@ -50,11 +53,11 @@ func TestPolicyGrantsExactlyTheCallsInTheCode(t *testing.T) {
 		Statement []struct{ Action, Resource []string }
 	}
 	harness.Check(t, json.Unmarshal([]byte(harness.Read(t, harness.Path("artifacts", "iam-policy.json"))), &policy))
-	granted := sets.New[string]()
+	granted, arnStart := sets.New[string](), regexp.MustCompile(`^arn:aws:.*:123456789012:(log-group:)?`)
 	for _, statement := range policy.Statement {
 		for _, action := range statement.Action {
 			for _, resource := range statement.Resource {
-				granted.Insert(action + " " + resource[strings.LastIndex(resource, ":")+1:])
+				granted.Insert(action + " " + arnStart.ReplaceAllString(resource, ""))
 			}
 		}
 	}

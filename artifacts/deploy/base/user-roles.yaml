@@ -22,6 +22,13 @@ rules:
 - apiGroups: [kfdef.apps.kubeflow.org]
   resources: [kfdefs, kfdefs/status]
   verbs: [get, list, watch]
+# An MPIJob's log also takes pods/log, which the cluster's view role has.
+- apiGroups: [kubeflow.org]
+  resources: [mpijobs/log]
+  verbs: [get]
+- apiGroups: [sagemaker.aws.amazon.com]
+  resources: [hyperparametertuningjobs/log, hostingdeployments/log]
+  verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -28,6 +28,10 @@ rules:
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [roles, rolebindings]
   verbs: [get, list, watch, create, patch, delete]
+# The subresource log, for callers who have this right themselves.
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
 # Gang scheduling.
 - apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io]
   resources: [podgroups]
@@ -57,6 +61,9 @@ rules:
 - apiGroups: [kubeflow.org]
   resources: [mpijobs, mpijobs/status, mpijobs/scale]
   verbs: [get, list, watch]
+- apiGroups: [kubeflow.org]
+  resources: [mpijobs/log]
+  verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -69,6 +76,9 @@ rules:
 - apiGroups: [kubeflow.org]
   resources: [mpijobs, mpijobs/status, mpijobs/scale]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+- apiGroups: [kubeflow.org]
+  resources: [mpijobs/log]
+  verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

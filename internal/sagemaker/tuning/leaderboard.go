@@ -83,13 +83,8 @@ func (l *Leaderboards) fetch(ctx context.Context, job *v1.HyperparameterTuningJo
 	if err != nil {
 		return nil, err
 	}
-	// The name may have passed to another account or owner since the status was written.
-	owner, err := session.OwnerOf(ctx, job.Status.HyperParameterTuningJobARN)
-	if err != nil {
+	if err := session.CheckOwner(ctx, job.Status.HyperParameterTuningJobARN, job.UID); err != nil {
 		return nil, err
-	}
-	if owner.UID != job.UID {
-		return nil, &sagemaker.Error{Fault: sagemaker.Conflict, Message: "the tuning job in SageMaker no longer belongs to this object"}
 	}
 	var summaries []types.HyperParameterTrainingJobSummary
 	// SageMaker's own sort by objective leaves out the trials that have none.

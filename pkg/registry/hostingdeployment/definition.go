@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"context"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/registry/rest"
 
-	"github.com/mlplane/mlplane/internal/readiness"
+	"github.com/mlplane/mlplane/internal/logs/subresource"
 	"github.com/mlplane/mlplane/internal/sagemaker"
 	"github.com/mlplane/mlplane/internal/sagemaker/admission"
 	"github.com/mlplane/mlplane/internal/store"
@@ -22,12 +24,13 @@ const plural = "hostingdeployments"
 // New describes the kind.
 func New(env store.Environment, connector *sagemaker.Connector) store.Kind {
 	gate := admission.Gate{Plural: plural, Connector: connector, Authorizer: env.Authorizer}
+	schemes := runtime.NewSchemeBuilder(v1.AddToScheme, store.AddQuery[v1.HostingDeploymentLogOptions])
 	return &store.Definition[v1.HostingDeployment, v1.HostingDeploymentSpec, v1.HostingDeploymentStatus]{
 		Names: store.Names{
 			Group: v1.GroupName, Kind: "HostingDeployment", Plural: plural,
 			Versions: []string{v1.SchemeGroupVersion.Version}, Categories: []string{"ml"},
 		},
-		AddToScheme: v1.AddToScheme,
+		AddToScheme: schemes.AddToScheme,
 		Conditions:  func(status *v1.HostingDeploymentStatus) *[]condition.Condition { return &status.Conditions },
 		Resume: func(ctx context.Context, obj *v1.HostingDeployment) {
 			admission.Resume(ctx, &obj.ObjectMeta, &obj.Spec.CommonSpec, &obj.Spec.EndpointName, obj.Status.EndpointName)
@@ -46,28 +49,11 @@ func New(env store.Environment, connector *sagemaker.Connector) store.Kind {
 			d.Spec.EndpointName = cmp.Or(d.Spec.EndpointName, d.Status.EndpointName)
 		},
 		Columns: columns,
-		Fields: map[string]func(*v1.HostingDeployment) string{
-			"spec.region":           func(d *v1.HostingDeployment) string { return d.Spec.Region },
-			"status.endpointStatus": func(d *v1.HostingDeployment) string { return d.Status.EndpointStatus },
+		Fields:  selectable,
+		Subresources: func(deployments store.Objects[v1.HostingDeployment]) map[string]rest.Storage {
+			return map[string]rest.Storage{subresource.Name: newLog(deployments, connector)}
 		},
 	}
-}
-
-var columns = []store.Column[v1.HostingDeployment]{
-	{Name: "Status", Description: "SageMaker's status of the endpoint.",
-		Cell: func(d *v1.HostingDeployment) string { return d.Status.EndpointStatus }},
-	{Name: "Sagemaker-endpoint-name", Description: "The endpoint's name in SageMaker.",
-		Cell: func(d *v1.HostingDeployment) string { return d.Status.EndpointName }},
-	{Name: "Ready", Description: "Whether the endpoint serves what the spec describes.",
-		Cell: func(d *v1.HostingDeployment) string {
-			ready, _ := readiness.Summary(d.Status.Conditions)
-			return ready
-		}},
-	{Name: "Message", Wide: true, Description: "The message of the Ready condition.",
-		Cell: func(d *v1.HostingDeployment) string {
-			_, message := readiness.Summary(d.Status.Conditions)
-			return message
-		}},
 }
 
 func claims(deployment *v1.HostingDeployment) *admission.Claims {

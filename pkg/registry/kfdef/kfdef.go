@@ -3,9 +3,7 @@ package kfdef
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strconv"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -13,7 +11,6 @@ import (
 	"k8s.io/apiserver/pkg/warning"
 
 	"github.com/mlplane/mlplane/internal/kfdef"
-	"github.com/mlplane/mlplane/internal/readiness"
 	"github.com/mlplane/mlplane/internal/store"
 	"github.com/mlplane/mlplane/pkg/apis/check"
 	"github.com/mlplane/mlplane/pkg/apis/condition"
@@ -37,6 +34,7 @@ func New(env store.Environment, options *kfdef.Options) store.Kind {
 		Admit:         admission{authorizer: env.Authorizer, options: options}.admit,
 		Adopt:         forgetRecords,
 		Columns:       columns,
+		Fields:        selectable,
 	}
 }
 
@@ -82,44 +80,4 @@ func (a admission) admit(ctx context.Context, obj, old *kfdefv1.KfDef) check.Fin
 		}
 	}
 	return found
-}
-
-var columns = []store.Column[kfdefv1.KfDef]{
-	{Name: "Ready", Description: "Whether every application is applied and healthy.", Cell: func(k *kfdefv1.KfDef) string {
-		status, _ := readiness.Summary(k.Status.Conditions)
-		return status
-	}},
-	{Name: "Reason", Description: "The reason of the Ready condition.", Cell: func(k *kfdefv1.KfDef) string {
-		if ready := condition.Find(k.Status.Conditions, condition.Ready); ready != nil {
-			return ready.Reason
-		}
-		return ""
-	}},
-	{Name: "Applications", Description: "How many applications are ready, out of all.", Cell: readyApplications},
-	{Name: "Objects", Description: "How many objects the KfDef manages.", Cell: func(k *kfdefv1.KfDef) string {
-		return strconv.Itoa(len(k.Status.Inventory))
-	}},
-	{Name: "Acts As", Description: "Whose rights the KfDef uses.", Wide: true, Cell: func(k *kfdefv1.KfDef) string {
-		if k.Status.ActingIdentity == nil {
-			return "<none>"
-		}
-		return k.Status.ActingIdentity.Username
-	}},
-	{Name: "Message", Description: "The message of the Ready condition.", Wide: true, Cell: func(k *kfdefv1.KfDef) string {
-		_, message := readiness.Summary(k.Status.Conditions)
-		return message
-	}},
-}
-
-func readyApplications(k *kfdefv1.KfDef) string {
-	names, ready := map[string]bool{}, 0
-	for _, application := range k.Spec.Applications {
-		names[application.Name] = true
-	}
-	for _, application := range k.Status.Applications {
-		if names[application.Name] && application.State == kfdefv1.ApplicationReady {
-			ready++
-		}
-	}
-	return fmt.Sprintf("%d/%d", ready, len(names))
 }

@@ -4,15 +4,13 @@ package mpijob
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/registry/rest"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/utils/ptr"
 
+	"github.com/mlplane/mlplane/internal/logs/subresource"
 	"github.com/mlplane/mlplane/internal/mpi"
-	"github.com/mlplane/mlplane/internal/readiness"
 	"github.com/mlplane/mlplane/internal/store"
 	"github.com/mlplane/mlplane/pkg/apis/condition"
 	v1 "github.com/mlplane/mlplane/pkg/apis/kubeflow/v1"
@@ -23,7 +21,11 @@ import (
 
 // New describes the kind to the store.
 func New(env store.Environment, options mpi.Options) (store.Kind, error) {
-	schemes := runtime.NewSchemeBuilder(v2beta1.AddToScheme, v1.AddToScheme, v1alpha2.AddToScheme, addScale)
+	logs, err := newPodLogs(env)
+	if err != nil {
+		return nil, err
+	}
+	schemes := runtime.NewSchemeBuilder(v2beta1.AddToScheme, v1.AddToScheme, v1alpha2.AddToScheme, addScale, store.AddQuery[v2beta1.MPIJobLogOptions])
 	definition := &store.Definition[v2beta1.MPIJob, v2beta1.MPIJobSpec, v2beta1.JobStatus]{
 		Names: store.Names{
 			Group: v2beta1.GroupName, Kind: mpi.Kind.Kind, Plural: resource.Resource,
@@ -40,8 +42,9 @@ func New(env store.Environment, options mpi.Options) (store.Kind, error) {
 		ValidateChange: validation.ValidateMPIJobUpdate,
 		Adopt:          mpi.Adopt,
 		Columns:        columns,
+		Fields:         selectable,
 		Subresources: func(jobs store.Objects[v2beta1.MPIJob]) map[string]rest.Storage {
-			return map[string]rest.Storage{"scale": &scaleREST{jobs}}
+			return map[string]rest.Storage{"scale": &scaleREST{jobs}, subresource.Name: subresource.New(jobs, logs.open)}
 		},
 	}
 	if env.Host != nil {
@@ -69,34 +72,4 @@ func keepAttempt(ctx context.Context, job, old *v2beta1.MPIJob) {
 	if !store.IsOwnRequest(ctx) {
 		job.Status.Attempt = old.Status.Attempt
 	}
-}
-
-// maxMessageWidth keeps a launcher's log from filling the table.
-const maxMessageWidth = 160
-
-var columns = []store.Column[v2beta1.MPIJob]{
-	{Name: "State", Description: "The job's current condition.", Cell: func(job *v2beta1.MPIJob) string {
-		return mpi.Job{MPIJob: job}.State()
-	}},
-	{Name: "Ready", Description: "Whether the job runs or has succeeded.", Cell: func(job *v2beta1.MPIJob) string {
-		status, _ := readiness.Summary(job.Status.Conditions)
-		return status
-	}},
-	{Name: "Workers", Description: "Running workers, and the number wanted.", Cell: func(job *v2beta1.MPIJob) string {
-		return fmt.Sprintf("%d/%d", runningWorkers(job), mpi.Job{MPIJob: job}.Workers())
-	}},
-	{Name: "Launch", Description: "How mpirun reaches the workers.", Wide: true, Cell: func(job *v2beta1.MPIJob) string {
-		return string(job.Spec.LaunchMode)
-	}},
-	{Name: "Message", Description: "What the job is doing, or what holds it up.", Cell: func(job *v2beta1.MPIJob) string {
-		_, message := readiness.Summary(job.Status.Conditions)
-		if len(message) > maxMessageWidth {
-			return strings.ToValidUTF8(message[:maxMessageWidth-3], "") + "..."
-		}
-		return message
-	}},
-}
-
-func runningWorkers(job *v2beta1.MPIJob) int32 {
-	return ptr.Deref(job.Status.ReplicaStatuses.Worker, v2beta1.ReplicaStatus{}).Active
 }

@@ -6,14 +6,27 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/mlplane/mlplane/internal/readiness"
+	"github.com/mlplane/mlplane/internal/overview"
+	"github.com/mlplane/mlplane/internal/sagemaker/tuning"
 	"github.com/mlplane/mlplane/internal/store"
+	"github.com/mlplane/mlplane/pkg/apis/condition"
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
+var view = overview.Of[job]{
+	Conditions: func(j *job) []condition.Condition { return j.Status.Conditions },
+	State:      tuning.Overview,
+}
+
+var selectable = []store.Field[job]{
+	view.StateField(),
+	{Name: "spec.region", Value: region},
+	{Name: "status.hyperParameterTuningJobStatus", Value: jobStatus},
+}
+
+// The columns before State are the old operator's, and keep their places.
 var columns = []store.Column[job]{
-	{Name: "Status", Description: "SageMaker's status of the job.",
-		Cell: func(j *job) string { return j.Status.HyperParameterTuningJobStatus }},
+	{Name: "Status", Description: "SageMaker's status of the job.", Cell: jobStatus},
 	{Name: "Creation-Time", Description: "When the object was created.",
 		Cell: func(j *job) string { return j.CreationTimestamp.UTC().Format(time.RFC3339) }},
 	counter("Completed", "Trials that ran to their end.", func(c *v1.TrainingJobStatusCounters) int64 { return c.Completed }),
@@ -24,14 +37,18 @@ var columns = []store.Column[job]{
 		Cell: func(j *job) string { return best(j).TrainingJobName }},
 	{Name: "Sagemaker-Job-Name", Description: "The job's name in SageMaker.",
 		Cell: func(j *job) string { return j.Status.SageMakerHyperParameterTuningJobName }},
+	view.StateColumn(),
+	overview.DurationColumn("The time from the job's start to its end, or to now.", tuning.Span),
+	{Name: "Region", Wide: true, Description: "The AWS region.", Cell: region},
 	{Name: "Objective", Wide: true, Description: "The result of the best trial.",
 		Cell: func(j *job) string { return objective(best(j)) }},
-	{Name: "Message", Wide: true, Description: "The message of the Ready condition.",
-		Cell: func(j *job) string {
-			_, message := readiness.Summary(j.Status.Conditions)
-			return message
-		}},
+	overview.Wide(view.ReadyColumn()),
+	overview.Wide(view.ReasonColumn()),
+	overview.Wide(view.MessageColumn()),
 }
+
+func region(j *job) string    { return j.Spec.Region }
+func jobStatus(j *job) string { return j.Status.HyperParameterTuningJobStatus }
 
 func counter(name, description string, count func(*v1.TrainingJobStatusCounters) int64) store.Column[job] {
 	return store.Column[job]{Name: name, Description: description, Cell: func(j *job) string {

@@ -5,11 +5,14 @@ import (
 	"cmp"
 	"context"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/registry/rest"
 
+	"github.com/mlplane/mlplane/internal/logs/subresource"
 	"github.com/mlplane/mlplane/internal/sagemaker"
 	"github.com/mlplane/mlplane/internal/sagemaker/admission"
+	"github.com/mlplane/mlplane/internal/sagemaker/tuning"
 	"github.com/mlplane/mlplane/internal/store"
 	"github.com/mlplane/mlplane/pkg/apis/check"
 	"github.com/mlplane/mlplane/pkg/apis/condition"
@@ -24,12 +27,13 @@ type job = v1.HyperparameterTuningJob
 // New describes the kind.
 func New(env store.Environment, connector *sagemaker.Connector) store.Kind {
 	gate := admission.Gate{Plural: plural, Connector: connector, Authorizer: env.Authorizer}
+	schemes := runtime.NewSchemeBuilder(v1.AddToScheme, store.AddQuery[v1.LeaderboardOptions], store.AddQuery[v1.HyperparameterTuningJobLogOptions])
 	return &store.Definition[job, v1.HyperparameterTuningJobSpec, v1.HyperparameterTuningJobStatus]{
 		Names: store.Names{
 			Group: v1.GroupName, Kind: "HyperparameterTuningJob", Plural: plural,
 			Versions: []string{v1.SchemeGroupVersion.Version}, Categories: []string{"ml"},
 		},
-		AddToScheme: addTypes,
+		AddToScheme: schemes.AddToScheme,
 		Conditions:  func(status *v1.HyperparameterTuningJobStatus) *[]condition.Condition { return &status.Conditions },
 		Resume: func(ctx context.Context, obj *job) {
 			admission.Resume(ctx, &obj.ObjectMeta, &obj.Spec.CommonSpec, &obj.Spec.HyperParameterTuningJobName, obj.Status.SageMakerHyperParameterTuningJobName)
@@ -46,12 +50,10 @@ func New(env store.Environment, connector *sagemaker.Connector) store.Kind {
 			j.Spec.HyperParameterTuningJobName = cmp.Or(j.Spec.HyperParameterTuningJobName, j.Status.SageMakerHyperParameterTuningJobName)
 		},
 		Columns: columns,
-		Fields: map[string]func(*job) string{
-			"spec.region":                          func(j *job) string { return j.Spec.Region },
-			"status.hyperParameterTuningJobStatus": func(j *job) string { return j.Status.HyperParameterTuningJobStatus },
-		},
+		Fields:  selectable,
 		Subresources: func(jobs store.Objects[job]) map[string]rest.Storage {
-			return map[string]rest.Storage{"trials": newTrials(jobs, connector)}
+			boards := tuning.NewLeaderboards(connector)
+			return map[string]rest.Storage{"trials": &trialsREST{jobs, boards}, subresource.Name: newLog(jobs, boards, connector)}
 		},
 	}
 }

@@ -2,14 +2,11 @@ package tuningjob
 
 import (
 	"context"
-	"net/url"
 	"strconv"
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/conversion"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/apiserver/pkg/registry/rest"
@@ -32,22 +29,6 @@ var (
 	_ rest.TableConvertor    = &trialsREST{}
 )
 
-func newTrials(jobs store.Objects[job], connector *sagemaker.Connector) *trialsREST {
-	return &trialsREST{jobs, tuning.NewLeaderboards(connector)}
-}
-
-// addTypes also teaches the scheme to read the subresource's query.
-func addTypes(scheme *runtime.Scheme) error {
-	if err := v1.AddToScheme(scheme); err != nil {
-		return err
-	}
-	return scheme.AddConversionFunc((*url.Values)(nil), (*v1.LeaderboardOptions)(nil), func(from, to any, scope conversion.Scope) error {
-		query, options := *from.(*url.Values), to.(*v1.LeaderboardOptions)
-		options.Continue = query.Get("continue")
-		return runtime.Convert_Slice_string_To_int64(new(query["limit"]), &options.Limit, scope)
-	})
-}
-
 func (*trialsREST) New() runtime.Object { return &v1.Leaderboard{} }
 func (*trialsREST) Destroy()            {}
 
@@ -61,16 +42,7 @@ func (r *trialsREST) Get(ctx context.Context, name string, options runtime.Objec
 		return nil, err
 	}
 	board, err := r.boards.Page(ctx, j, options.(*v1.LeaderboardOptions))
-	switch sagemaker.FaultOf(err) {
-	case "":
-		return board, err
-	case sagemaker.Throttled, sagemaker.Paced:
-		return nil, apierrors.NewTooManyRequests(err.Error(), 1)
-	case sagemaker.NoResource:
-		return nil, apierrors.NewResourceExpired(err.Error())
-	default:
-		return nil, apierrors.NewServiceUnavailable(err.Error())
-	}
+	return board, sagemaker.APIError(err)
 }
 
 func (*trialsREST) ConvertToTable(_ context.Context, object, _ runtime.Object) (*metav1.Table, error) {

@@ -1,0 +1,118 @@
+package mpi
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mlplane/mlplane/internal/logs"
+	"github.com/mlplane/mlplane/internal/readiness"
+	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
+)
+
+const defaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
+
+// LogSource is one run of one container.
+type LogSource struct {
+	Pod       *corev1.Pod
+	Container string
+	Previous  bool
+}
+
+// LogCandidates selects, by labels and fields, the pods that LogSource needs to see.
+func (j Job) LogCandidates(options *v2beta1.MPIJobLogOptions) metav1.ListOptions {
+	if options.Worker != nil {
+		return metav1.ListOptions{FieldSelector: "metadata.name=" + j.workerName(int(*options.Worker))}
+	}
+	return metav1.ListOptions{LabelSelector: j.roleLabels(roleLauncher).String()}
+}
+
+// LogSource chooses what the options ask for among the pods that the job owns by UID.
+// batch is the Job of the launcher's name, or nil.
+func (j Job) LogSource(options *v2beta1.MPIJobLogOptions, pods []corev1.Pod, batch *batchv1.Job) (*LogSource, error) {
+	if !j.Buildable() {
+		return nil, logs.Refuse("the job has no pods: %s", j.standing())
+	}
+	role, subject, owned := j.Spec.MPIReplicaSpecs.Launcher, "the launcher", j.Observe(pods, batch).launcher.pods
+	// Times of creation are in whole seconds, and a quick retry may share one with the pod before.
+	if i := slices.IndexFunc(owned, isLive); i > 0 {
+		owned[0], owned[i] = owned[i], owned[0]
+	}
+	if index := options.Worker; index != nil {
+		if err := j.checkWorker(*index); err != nil {
+			return nil, err
+		}
+		role, subject, owned = j.Spec.MPIReplicaSpecs.Worker, j.workerName(int(*index)), nil
+		if i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.Name == subject && metav1.IsControlledBy(&pod, j) }); i >= 0 {
+			owned = append(owned, &pods[i])
+		}
+	}
+	switch {
+	case len(owned) > 0:
+	case j.Finished():
+		return nil, logs.Refuse("the pod of %s is gone, and its log with it; status.lastLauncherExit and status.lastWorkerLoss say how pods ended", subject)
+	default:
+		return nil, logs.NotYet("%s has no pod yet: %s", subject, j.standing())
+	}
+	source := &LogSource{Pod: owned[0], Previous: options.Previous,
+		Container: cmp.Or(options.Container, owned[0].Annotations[defaultContainerAnnotation], role.Template.Spec.Containers[0].Name)}
+	if source.Previous && source.status().LastTerminationState.Terminated == nil && len(owned) > 1 {
+		source.Pod, source.Previous = owned[1], false
+	}
+	return source, j.checkHasRun(source)
+}
+
+func (j Job) checkWorker(index int64) error {
+	switch workers := int64(j.Workers()); {
+	case workers == 0:
+		return logs.Refuse("worker: the job has no workers")
+	case index < 0 || index >= workers:
+		return logs.Refuse("worker: the job has no worker %d; choose from 0 to %d", index, workers-1)
+	}
+	return nil
+}
+
+func (j Job) checkHasRun(source *LogSource) error {
+	pod, name, status := source.Pod, source.Container, source.status()
+	var names []string
+	for _, container := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
+		names = append(names, container.Name)
+	}
+	for _, container := range pod.Spec.EphemeralContainers {
+		names = append(names, container.Name)
+	}
+	switch {
+	case !slices.Contains(names, name):
+		return logs.Refuse("container: pod %s has no container %q; choose from %s", pod.Name, name, strings.Join(names, ", "))
+	case status.LastTerminationState.Terminated != nil:
+		return nil
+	case source.Previous:
+		return logs.Refuse("previous: container %s of pod %s has no earlier run", name, pod.Name)
+	case status.State.Running != nil || status.State.Terminated != nil:
+		return nil
+	case hasEnded(pod) || j.Finished():
+		return logs.Refuse("container %s of pod %s never started: %s", name, pod.Name, j.standing())
+	default:
+		return logs.NotYet("container %s of pod %s has not started yet: %s", name, pod.Name, j.standing())
+	}
+}
+
+// status is zero for a container that has none.
+func (s *LogSource) status() corev1.ContainerStatus {
+	all := s.Pod.Status
+	for _, status := range slices.Concat(all.ContainerStatuses, all.InitContainerStatuses, all.EphemeralContainerStatuses) {
+		if status.Name == s.Container {
+			return status
+		}
+	}
+	return corev1.ContainerStatus{}
+}
+
+func (j Job) standing() string {
+	_, message := readiness.Summary(j.Status.Conditions)
+	return message
+}

@@ -1,0 +1,34 @@
+package cloudwatch
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mlplane/mlplane/internal/sagemaker"
+	"github.com/mlplane/mlplane/internal/store"
+)
+
+// WhileStored locates the log of an object as given, and from then on as it is stored, until it or its resource is gone.
+func WhileStored[T any](objects store.Objects[T], obj *T, locate func(context.Context, *T) (*Source, error)) Locate {
+	owner, opened := any(obj).(metav1.Object), false
+	return func(ctx context.Context) (*Source, error) {
+		if !opened {
+			source, err := locate(ctx, obj)
+			opened = err == nil
+			return source, err
+		}
+		stored, err := objects.Get(ctx, owner.GetName(), &metav1.GetOptions{})
+		if apierrors.IsNotFound(err) || err == nil && any(stored).(metav1.Object).GetUID() != owner.GetUID() {
+			return nil, errGone
+		} else if err != nil {
+			return nil, err
+		}
+		source, err := locate(ctx, stored)
+		if fault := sagemaker.FaultOf(err); fault == sagemaker.NoEndpoint || fault == sagemaker.NoResource {
+			return nil, errGone
+		}
+		return source, err
+	}
+}

@@ -1,0 +1,57 @@
+package hosting
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	sdk "github.com/aws/aws-sdk-go-v2/service/sagemaker"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/mlplane/mlplane/internal/logs"
+	"github.com/mlplane/mlplane/internal/readiness"
+	"github.com/mlplane/mlplane/internal/sagemaker"
+	"github.com/mlplane/mlplane/internal/sagemaker/cloudwatch"
+	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
+)
+
+const logGroups = "/aws/sagemaker/Endpoints/"
+
+// CheckLog refuses a log that, by the object alone, cannot be had. An empty variant stands for all.
+func CheckLog(d *v1.HostingDeployment, variant string) error {
+	names := sets.New[string]()
+	for _, wanted := range slices.Concat(d.Spec.ProductionVariants, d.Spec.ShadowProductionVariants) {
+		names.Insert(wanted.VariantName)
+	}
+	for _, live := range slices.Concat(d.Status.ProductionVariants, d.Status.ShadowProductionVariants) {
+		names.Insert(live.VariantName)
+	}
+	if variant != "" && !names.Has(variant) {
+		return logs.Refuse("variant: the deployment has no variant %q; choose from %s", variant, strings.Join(sets.List(names), ", "))
+	}
+	if _, standing := readiness.Summary(d.Status.Conditions); d.Status.EndpointARN == "" {
+		return logs.NotYet("the deployment has no endpoint yet: %s", standing)
+	}
+	return nil
+}
+
+// LocateLog finds the log of the deployment's endpoint. It asks SageMaker, since the name may have passed to another owner.
+func LocateLog(ctx context.Context, connector *sagemaker.Connector, d *v1.HostingDeployment, variant string) (*cloudwatch.Source, error) {
+	session, err := connector.Connect(ctx, d.Namespace, &d.Spec.CommonSpec)
+	if err != nil {
+		return nil, err
+	}
+	live, err := session.DescribeEndpoint(ctx, &sdk.DescribeEndpointInput{EndpointName: &d.Status.EndpointName})
+	if err == nil {
+		err = session.CheckOwner(ctx, aws.ToString(live.EndpointArn), d.UID)
+	}
+	if err != nil {
+		return nil, err
+	}
+	source := &cloudwatch.Source{Session: session, Group: logGroups + aws.ToString(live.EndpointName), Created: aws.ToTime(live.CreationTime)}
+	if variant != "" {
+		source.StreamPrefix = variant + "/"
+	}
+	return source, nil
+}

@@ -1,0 +1,55 @@
+package hostingdeployment
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/mlplane/mlplane/internal/overview"
+	"github.com/mlplane/mlplane/internal/state"
+	"github.com/mlplane/mlplane/internal/store"
+	"github.com/mlplane/mlplane/pkg/apis/condition"
+	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
+)
+
+var view = overview.Of[v1.HostingDeployment]{
+	Conditions: func(d *v1.HostingDeployment) []condition.Condition { return d.Status.Conditions },
+	State:      func(d *v1.HostingDeployment) state.Word { return state.ByReadiness(d.Status.Conditions) },
+}
+
+var selectable = []store.Field[v1.HostingDeployment]{
+	view.StateField(),
+	{Name: "spec.region", Value: region},
+	{Name: "status.endpointStatus", Value: endpointStatus},
+}
+
+// The first two columns are the old operator's, and keep their places.
+var columns = []store.Column[v1.HostingDeployment]{
+	{Name: "Status", Description: "SageMaker's status of the endpoint.", Cell: endpointStatus},
+	{Name: "Sagemaker-endpoint-name", Description: "The endpoint's name in SageMaker.",
+		Cell: func(d *v1.HostingDeployment) string { return d.Status.EndpointName }},
+	view.StateColumn(),
+	view.ReadyColumn(),
+	view.ReasonColumn(),
+	view.SteadyColumn(),
+	{Name: "Region", Description: "The AWS region.", Wide: true, Cell: region},
+	{Name: "Variants", Description: "The live variants, each with its instances and the number wanted.", Wide: true, Cell: variants},
+	overview.Wide(view.MessageColumn()),
+}
+
+func region(d *v1.HostingDeployment) string         { return d.Spec.Region }
+func endpointStatus(d *v1.HostingDeployment) string { return d.Status.EndpointStatus }
+
+func variants(d *v1.HostingDeployment) string {
+	var all []string
+	for _, variant := range slices.Concat(d.Status.ProductionVariants, d.Status.ShadowProductionVariants) {
+		size := fmt.Sprintf("%d/%d", ptr.Deref(variant.CurrentInstanceCount, 0), ptr.Deref(variant.DesiredInstanceCount, 0))
+		if variant.CurrentServerlessConfig != nil {
+			size = "serverless"
+		}
+		all = append(all, variant.VariantName+"="+size)
+	}
+	return strings.Join(all, ",")
+}

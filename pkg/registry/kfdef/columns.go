@@ -1,0 +1,59 @@
+package kfdef
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/mlplane/mlplane/internal/overview"
+	"github.com/mlplane/mlplane/internal/state"
+	"github.com/mlplane/mlplane/internal/store"
+	"github.com/mlplane/mlplane/pkg/apis/condition"
+	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
+)
+
+var view = overview.Of[kfdefv1.KfDef]{
+	Conditions: func(k *kfdefv1.KfDef) []condition.Condition { return k.Status.Conditions },
+	State: func(k *kfdefv1.KfDef) state.Word {
+		switch {
+		case k.Spec.Suspend:
+			return state.Suspended
+		// A failure that is retried, such as a download's, is not Stalled.
+		case condition.IsTrue(k.Status.Conditions, kfdefv1.ConditionDegraded):
+			return state.Broken
+		}
+		return state.ByReadiness(k.Status.Conditions)
+	},
+}
+
+var selectable = []store.Field[kfdefv1.KfDef]{view.StateField()}
+
+var columns = []store.Column[kfdefv1.KfDef]{
+	view.StateColumn(),
+	view.ReadyColumn(),
+	view.ReasonColumn(),
+	{Name: "Applications", Description: "How many applications are ready, out of all.", Cell: readyApplications},
+	{Name: "Objects", Description: "How many objects the KfDef manages.", Cell: func(k *kfdefv1.KfDef) string {
+		return strconv.Itoa(len(k.Status.Inventory))
+	}},
+	view.SteadyColumn(),
+	{Name: "Acts As", Description: "Whose rights the KfDef uses.", Wide: true, Cell: func(k *kfdefv1.KfDef) string {
+		if k.Status.ActingIdentity == nil {
+			return "<none>"
+		}
+		return k.Status.ActingIdentity.Username
+	}},
+	overview.Wide(view.MessageColumn()),
+}
+
+func readyApplications(k *kfdefv1.KfDef) string {
+	names, ready := map[string]bool{}, 0
+	for _, application := range k.Spec.Applications {
+		names[application.Name] = true
+	}
+	for _, application := range k.Status.Applications {
+		if names[application.Name] && application.State == kfdefv1.ApplicationReady {
+			ready++
+		}
+	}
+	return fmt.Sprintf("%d/%d", ready, len(names))
+}

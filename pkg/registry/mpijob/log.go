@@ -1,0 +1,119 @@
+package mpijob
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/mlplane/mlplane/internal/access"
+	"github.com/mlplane/mlplane/internal/logs"
+	"github.com/mlplane/mlplane/internal/mpi"
+	"github.com/mlplane/mlplane/internal/store"
+	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
+)
+
+// lookupTimeout bounds the reads around a stream, whose request has no deadline.
+const lookupTimeout = 30 * time.Second
+
+// podLogs reads the logs of a job's pods as the server, for callers who could read them themselves.
+type podLogs struct {
+	// host is nil when the server is standalone.
+	host       kubernetes.Interface
+	authorizer authorizer.UnconditionalAuthorizer
+}
+
+func newPodLogs(env store.Environment) (podLogs, error) {
+	if env.Host == nil {
+		return podLogs{}, nil
+	}
+	config := rest.CopyConfig(env.Host)
+	// Under HTTP/2 each slow reader would have megabytes buffered here, on the connection that the controllers use.
+	config.NextProtos = []string{"http/1.1"}
+	host, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return podLogs{}, fmt.Errorf("connecting to the host to read logs: %w", err)
+	}
+	return podLogs{host, env.Authorizer}, nil
+}
+
+func (p podLogs) open(ctx context.Context, job *v2beta1.MPIJob, options *v2beta1.MPIJobLogOptions) (logs.Log, error) {
+	window := logs.Window{SinceSeconds: options.SinceSeconds, SinceTime: options.SinceTime, TailLines: options.TailLines, LimitBytes: options.LimitBytes}
+	if err := window.Check(); err != nil {
+		return nil, err
+	}
+	if p.host == nil {
+		return nil, logs.Refuse("this server has no cluster, so the job has no pods: start it with --kubeconfig or --in-cluster")
+	}
+	source, err := p.find(ctx, mpi.Job{MPIJob: job}, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := access.Require(ctx, p.authorizer, authorizer.AttributesRecord{
+		Verb: "get", APIVersion: "v1", Resource: "pods", Subresource: "log", Namespace: job.Namespace, Name: source.Pod.Name,
+	}); err != nil {
+		return nil, err
+	}
+	wanted := &corev1.PodLogOptions{
+		Container: source.Container, Previous: source.Previous, Follow: options.Follow, Timestamps: options.Timestamps,
+		SinceSeconds: options.SinceSeconds, TailLines: options.TailLines, LimitBytes: options.LimitBytes,
+	}
+	if options.SinceTime != "" {
+		wanted.SinceTime = &metav1.Time{Time: window.Since(time.Now())}
+	}
+	lines, err := p.stream(ctx, source.Pod, wanted)
+	if err != nil {
+		return nil, err
+	}
+	return func(out io.Writer) error {
+		defer lines.Close()
+		if options.Prefix {
+			out = logs.Prefix(out, fmt.Sprintf("[pod/%s/%s] ", source.Pod.Name, source.Container))
+		}
+		_, err := io.Copy(out, lines)
+		return err
+	}, nil
+}
+
+func (p podLogs) find(ctx context.Context, job mpi.Job, options *v2beta1.MPIJobLogOptions) (*mpi.LogSource, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	batch, err := p.host.BatchV1().Jobs(job.Namespace).Get(ctx, job.LauncherName(), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		batch = nil
+	} else if err != nil {
+		return nil, apierrors.NewServiceUnavailable("reading the launcher: " + err.Error())
+	}
+	pods, err := p.host.CoreV1().Pods(job.Namespace).List(ctx, job.LogCandidates(options))
+	if err != nil {
+		return nil, apierrors.NewServiceUnavailable("listing the job's pods: " + err.Error())
+	}
+	return job.LogSource(options, pods.Items, batch)
+}
+
+// stream can only ask by name, so it makes sure afterwards that the name had not passed to another pod.
+func (p podLogs) stream(ctx context.Context, pod *corev1.Pod, options *corev1.PodLogOptions) (io.ReadCloser, error) {
+	pods := p.host.CoreV1().Pods(pod.Namespace)
+	lines, err := pods.GetLogs(pod.Name, options).Stream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	present, err := pods.Get(ctx, pod.Name, metav1.GetOptions{})
+	if err == nil && present.UID != pod.UID {
+		err = logs.NotYet("pod %s has just been replaced", pod.Name)
+	}
+	if err != nil {
+		lines.Close()
+		return nil, err
+	}
+	return lines, nil
+}
