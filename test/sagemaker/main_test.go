@@ -29,6 +29,7 @@ func TestMain(m *testing.M) {
 
 const roles = `namespaces:
   "*": {}
+  elsewhere: {role: "arn:aws:iam::222222222222:role/mlplane"}
   limited: {executionRoles: ["arn:aws:iam::123456789012:role/limited-*"]}`
 
 // installation is the server behind a host, with an emulator.
@@ -36,6 +37,7 @@ type installation struct {
 	*harness.Cluster
 	server *harness.Server
 	aws    *emulator.Emulator
+	awsURL string
 }
 
 var installed = harness.PerPackage(func(t harness.T) installation {
@@ -49,12 +51,12 @@ var installed = harness.PerPackage(func(t harness.T) installation {
 	})
 	cluster := harness.StartCluster(t)
 	return installation{cluster, harness.StartServer(t, harness.ServerOptions{
-		Host: cluster, Env: []string{"AWS_ENDPOINT_URL_SAGEMAKER=" + listener.URL},
+		Host: cluster, Env: []string{"AWS_ENDPOINT_URL=" + listener.URL},
 		Args: []string{
 			"--controllers=tuningjob,hostingdeployment", "--sagemaker-poll-interval=500ms", "--sagemaker-call-timeout=3s", "--sagemaker-qps=50",
 			"--sagemaker-role-map=" + harness.Write(t, "roles.yaml", roles),
 		},
-	}), aws}
+	}), aws, listener.URL}
 })
 
 func manifest(t testing.TB, kind string, replacements ...string) string {
