@@ -11,7 +11,7 @@ import (
 
 // Format is the version of the layout in etcd. A release that changes the layout raises it, and migrates.
 //
-//	1: objects as JSON in their preferred version, under PREFIX/GROUP/RESOURCE/NAMESPACE/NAME
+//	1: objects in their preferred version, as JSON or protobuf, under PREFIX/GROUP/RESOURCE/NAMESPACE/NAME
 const Format = 1
 
 const identityKey = "identity"

@@ -14,6 +14,8 @@ type Names struct {
 	Versions   []string
 	ShortNames []string
 	Categories []string
+	// Protobuf says that the types have generated protobuf, which is then served and stored. The kinds of a group agree on it.
+	Protobuf bool
 	// ChildLabels is set if objects on the host name this kind as their owner. It returns the labels by which
 	// the controller finds such a child, for those that an earlier operator made.
 	ChildLabels func(owner string, child metav1.Object) map[string]string
@@ -47,6 +49,7 @@ type Group struct {
 	// Versions has the preferred version first.
 	Versions []string
 	Plurals  []string
+	Protobuf bool
 }
 
 // Groups gathers kinds by their API group.
@@ -55,7 +58,7 @@ func Groups(kinds []Names) []Group {
 	for _, kind := range kinds {
 		i := slices.IndexFunc(groups, func(g Group) bool { return g.Name == kind.Group })
 		if i < 0 {
-			i, groups = len(groups), append(groups, Group{Name: kind.Group, Versions: kind.Versions})
+			i, groups = len(groups), append(groups, Group{Name: kind.Group, Versions: kind.Versions, Protobuf: kind.Protobuf})
 		}
 		groups[i].Plurals = append(groups[i].Plurals, kind.Plural)
 	}

@@ -42,7 +42,8 @@ func newAPI(kinds []store.Kind) (*api, error) {
 			return nil, err
 		}
 	}
-	a.codecs = serializer.NewCodecFactory(a.scheme, serializer.WithStreamingCollectionEncodingToJSON())
+	a.codecs = serializer.NewCodecFactory(a.scheme, 
+		serializer.WithStreamingCollectionEncodingToJSON(), serializer.WithStreamingCollectionEncodingToProtobuf())
 	return a, nil
 }
 
@@ -55,13 +56,14 @@ func (a *api) addPublicTypes(scheme *runtime.Scheme) error {
 	return nil
 }
 
-// storageCodec writes each kind as JSON in its preferred version.
-func (a *api) storageCodec() (runtime.Codec, runtime.GroupVersioner) {
-	var stored schema.GroupVersions
-	for _, kind := range a.kinds {
-		stored = append(stored, kind.Describe().Preferred().GroupVersion())
+// storageCodec writes a kind in its preferred version, as protobuf if it can. It reads either encoding.
+func (a *api) storageCodec(kind store.Names) runtime.Codec {
+	mediaType := runtime.ContentTypeJSON
+	if kind.Protobuf {
+		mediaType = runtime.ContentTypeProtobuf
 	}
-	return a.codecs.LegacyCodec(stored...), stored
+	encoding, _ := runtime.SerializerInfoForMediaType(a.codecs.SupportedMediaTypes(), mediaType) // The factory has both.
+	return a.codecs.CodecForVersions(encoding.Serializer, a.codecs.UniversalDeserializer(), kind.Preferred().GroupVersion(), runtime.InternalGroupVersioner)
 }
 
 func (a *api) newConfig() *genericserver.Config {
@@ -100,7 +102,9 @@ func (a *api) install(server *genericserver.GenericAPIServer, storage []*store.S
 			}
 		}
 		info := genericserver.NewDefaultAPIGroupInfo(group.Name, a.scheme, runtime.NewParameterCodec(a.scheme), a.codecs)
-		info.NegotiatedSerializer = withoutProtobuf{a.codecs}
+		if !group.Protobuf {
+			info.NegotiatedSerializer = withoutProtobuf{a.codecs}
+		}
 		info.PrioritizedVersions = nil
 		for _, version := range group.Versions {
 			info.PrioritizedVersions = append(info.PrioritizedVersions, schema.GroupVersion{Group: group.Name, Version: version})
@@ -120,7 +124,7 @@ func (a *api) install(server *genericserver.GenericAPIServer, storage []*store.S
 	return nil
 }
 
-// withoutProtobuf hides an encoding that our types lack. Were it offered, the host's namespace
+// withoutProtobuf hides an encoding that a group's types lack. Were it offered, the host's namespace
 // controller and garbage collector would ask for it, fail, and not fall back to JSON.
 type withoutProtobuf struct {
 	runtime.NegotiatedSerializer

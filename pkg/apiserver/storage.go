@@ -98,12 +98,17 @@ func (b *backend) claimDataDir() error {
 
 // openKinds gives config its storage, and opens that of each kind.
 func (b *backend) openKinds(config *genericserver.Config, api *api) error {
-	b.options.StorageConfig.Codec, b.options.StorageConfig.EncodeVersioner = api.storageCodec()
 	if err := b.options.ApplyTo(config); err != nil {
 		return fmt.Errorf("configuring storage: %w", err)
 	}
 	for _, kind := range api.kinds {
-		storage, err := kind.NewStorage(api.scheme, config.RESTOptionsGetter)
+		options, err := config.RESTOptionsGetter.GetRESTOptions(kind.Describe().Resource(), nil)
+		if err != nil {
+			return err
+		}
+		options.StorageConfig.Codec = api.storageCodec(kind.Describe())
+		options.StorageConfig.EncodeVersioner = kind.Describe().Preferred().GroupVersion()
+		storage, err := kind.NewStorage(api.scheme, options)
 		if err != nil {
 			return err
 		}

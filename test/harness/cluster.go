@@ -3,11 +3,14 @@ package harness
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
+	"strings"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -23,7 +26,8 @@ const SystemNamespace = "mlplane-system"
 type Cluster struct {
 	*Access
 
-	env []string
+	env   []string
+	state string
 	// server is the installed ServiceAccount's access.
 	server *Access
 }
@@ -32,7 +36,8 @@ type Cluster struct {
 func StartCluster(t T) *Cluster {
 	t.Helper()
 	state := filepath.Join(t.TempDir(), "controlplane")
-	c := &Cluster{env: append(os.Environ(), "CONTROLPLANE_STATE="+state, "CONTROLPLANE_NO_FSYNC=true",
+	c := &Cluster{state: state, env: append(os.Environ(), "CONTROLPLANE_STATE="+state,
+		"CONTROLPLANE_NO_FSYNC="+cmp.Or(os.Getenv("CONTROLPLANE_NO_FSYNC"), "true"),
 		fmt.Sprint("CONTROLPLANE_PORT=", FreePort(t)), fmt.Sprint("CONTROLPLANE_ETCD_PORT=", FreePort(t)))}
 	hold := c.script("hold")
 	var complaints bytes.Buffer
@@ -80,6 +85,14 @@ func (c *Cluster) Restart(t T, component string) {
 	t.Helper()
 	_, err := output(c.script("restart", component))
 	Check(t, err)
+}
+
+// ProcessID returns that of etcd, kube-apiserver or kube-controller-manager.
+func (c *Cluster) ProcessID(t T, component string) int {
+	t.Helper()
+	id, err := strconv.Atoi(strings.TrimSpace(Read(t, filepath.Join(c.state, component+".pid"))))
+	Check(t, err)
+	return id
 }
 
 // Namespace creates a namespace, and waits until pods can be created in it.

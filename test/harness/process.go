@@ -53,6 +53,9 @@ func (p *Process) Launch(t T) {
 	}()
 }
 
+// ID returns the process id of the latest run.
+func (p *Process) ID() int { return p.command.Process.Pid }
+
 // Exited reports whether the program has ended.
 func (p *Process) Exited() bool {
 	select {

@@ -16,23 +16,23 @@ const (
 type Condition struct {
 	// type names the aspect, such as Ready.
 	// +required
-	Type string `json:"type"`
+	Type string `json:"type" protobuf:"bytes,1,opt,name=type"`
 	// status says whether the aspect holds: True, False or Unknown.
 	// +required
-	Status metav1.ConditionStatus `json:"status"`
+	Status metav1.ConditionStatus `json:"status" protobuf:"bytes,2,opt,name=status,casttype=k8s.io/apimachinery/pkg/apis/meta/v1.ConditionStatus"`
 	// observedGeneration is the metadata.generation that this condition describes.
 	// +optional
-	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	ObservedGeneration int64 `json:"observedGeneration,omitempty" protobuf:"varint,3,opt,name=observedGeneration"`
 	// reason is the cause of the status, as one CamelCase word for programs.
 	// +optional
-	Reason string `json:"reason,omitempty"`
+	Reason string `json:"reason,omitempty" protobuf:"bytes,4,opt,name=reason"`
 	// message is the cause of the status, in words for people.
 	// +optional
-	Message string `json:"message,omitempty"`
+	Message string `json:"message,omitempty" protobuf:"bytes,5,opt,name=message"`
 	// lastUpdateTime is when the status, reason or message last changed.
 	// +optional
-	LastUpdateTime metav1.Time `json:"lastUpdateTime,omitempty,omitzero"`
+	LastUpdateTime metav1.Time `json:"lastUpdateTime,omitempty,omitzero" protobuf:"bytes,6,opt,name=lastUpdateTime"`
 	// lastTransitionTime is when the status last changed.
 	// +optional
-	LastTransitionTime metav1.Time `json:"lastTransitionTime,omitempty,omitzero"`
+	LastTransitionTime metav1.Time `json:"lastTransitionTime,omitempty,omitzero" protobuf:"bytes,7,opt,name=lastTransitionTime"`
 }

@@ -32,6 +32,7 @@ func New(env store.Environment, options mpi.Options) (store.Kind, error) {
 			Versions:    []string{v2beta1.SchemeGroupVersion.Version, v1.SchemeGroupVersion.Version, v1alpha2.SchemeGroupVersion.Version},
 			ShortNames:  []string{"mj", "mpij"},
 			Categories:  []string{"all", "ml"},
+			Protobuf:    true,
 			ChildLabels: mpi.AdoptedChildLabels,
 		},
 		AddToScheme:    schemes.AddToScheme,

@@ -15,13 +15,13 @@ type MPIJob struct {
 	// metadata is the standard object metadata. The name becomes part of host names: it starts with
 	// a letter, has no dots, and has at most 54 characters (53 above 10 workers, 52 above 100).
 	// +optional
-	metav1.ObjectMeta `json:"metadata,omitempty"`
+	metav1.ObjectMeta `json:"metadata,omitempty" protobuf:"bytes,1,opt,name=metadata"`
 	// spec describes the pods and how they are run.
 	// +required
-	Spec v2beta1.MPIJobSpec `json:"spec"`
+	Spec v2beta1.MPIJobSpec `json:"spec" protobuf:"bytes,2,opt,name=spec"`
 	// status is what the controller last observed.
 	// +optional
-	Status v2beta1.JobStatus `json:"status,omitempty,omitzero"`
+	Status v2beta1.JobStatus `json:"status,omitempty,omitzero" protobuf:"bytes,3,opt,name=status"`
 }
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
@@ -31,7 +31,7 @@ type MPIJobList struct {
 	metav1.TypeMeta `json:",inline"`
 	// metadata is the standard list metadata.
 	// +optional
-	metav1.ListMeta `json:"metadata,omitempty"`
+	metav1.ListMeta `json:"metadata,omitempty" protobuf:"bytes,1,opt,name=metadata"`
 	// items are the jobs.
-	Items []MPIJob `json:"items"`
+	Items []MPIJob `json:"items" protobuf:"bytes,2,rep,name=items"`
 }

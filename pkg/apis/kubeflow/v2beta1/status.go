@@ -27,7 +27,7 @@ const (
 type JobStatus struct {
 	// observedGeneration is the metadata.generation that this status describes.
 	// +optional
-	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	ObservedGeneration int64 `json:"observedGeneration,omitempty" protobuf:"varint,1,opt,name=observedGeneration"`
 	// conditions are Created, Running, Restarting, Suspended, Succeeded and Failed, the current one last,
 	// and Ready, which is True while the job runs or has succeeded and otherwise says what holds it up.
 	// +optional
@@ -35,32 +35,32 @@ type JobStatus struct {
 	// +listMapKey=type
 	// +patchStrategy=merge
 	// +patchMergeKey=type
-	Conditions []condition.Condition `json:"conditions,omitempty" patchStrategy:"merge" patchMergeKey:"type"`
+	Conditions []condition.Condition `json:"conditions,omitempty" patchStrategy:"merge" patchMergeKey:"type" protobuf:"bytes,2,rep,name=conditions"`
 	// replicaStatuses counts the pods of each role.
 	// +optional
-	ReplicaStatuses ReplicaStatuses `json:"replicaStatuses,omitempty,omitzero"`
+	ReplicaStatuses ReplicaStatuses `json:"replicaStatuses,omitempty,omitzero" protobuf:"bytes,3,opt,name=replicaStatuses"`
 	// startTime is when the job was started, or last resumed.
 	// +optional
-	StartTime *metav1.Time `json:"startTime,omitempty"`
+	StartTime *metav1.Time `json:"startTime,omitempty" protobuf:"bytes,4,opt,name=startTime"`
 	// completionTime is when the job succeeded or failed.
 	// +optional
-	CompletionTime *metav1.Time `json:"completionTime,omitempty"`
+	CompletionTime *metav1.Time `json:"completionTime,omitempty" protobuf:"bytes,5,opt,name=completionTime"`
 	// lastReconcileTime is never set by this server, which writes nothing while nothing changes.
 	// +optional
-	LastReconcileTime *metav1.Time `json:"lastReconcileTime,omitempty"`
+	LastReconcileTime *metav1.Time `json:"lastReconcileTime,omitempty" protobuf:"bytes,6,opt,name=lastReconcileTime"`
 	// lastLauncherExit is how the launcher last ended. It stays after the pod is gone.
 	// +optional
-	LastLauncherExit *PodExit `json:"lastLauncherExit,omitempty"`
+	LastLauncherExit *PodExit `json:"lastLauncherExit,omitempty" protobuf:"bytes,7,opt,name=lastLauncherExit"`
 	// lastWorkerLoss is the worker that last failed, was restarted, was evicted or was deleted under the job.
 	// +optional
-	LastWorkerLoss *PodExit `json:"lastWorkerLoss,omitempty"`
+	LastWorkerLoss *PodExit `json:"lastWorkerLoss,omitempty" protobuf:"bytes,8,opt,name=lastWorkerLoss"`
 	// launcherBlockedSince is set while the workers are ready and the launcher cannot be started.
 	// If that lasts for the server's time limit, the job fails and frees its workers.
 	// +optional
-	LauncherBlockedSince *metav1.Time `json:"launcherBlockedSince,omitempty"`
+	LauncherBlockedSince *metav1.Time `json:"launcherBlockedSince,omitempty" protobuf:"bytes,9,opt,name=launcherBlockedSince"`
 	// attempt tells the job's present pods from earlier ones. Only the server can change it.
 	// +optional
-	Attempt Attempt `json:"attempt,omitempty,omitzero"`
+	Attempt Attempt `json:"attempt,omitempty,omitzero" protobuf:"bytes,10,opt,name=attempt"`
 }
 
 // Attempt is the controller's record of restarts. A pod whose annotation mlplane.io/attempt
@@ -68,71 +68,71 @@ type JobStatus struct {
 type Attempt struct {
 	// workers rises whenever all workers are to be replaced: on a suspension or a restart of the gang.
 	// +optional
-	Workers int32 `json:"workers,omitempty"`
+	Workers int32 `json:"workers,omitempty" protobuf:"varint,1,opt,name=workers"`
 	// launcher rises whenever the launcher is to be replaced, with the workers or alone.
 	// +optional
-	Launcher int32 `json:"launcher,omitempty"`
+	Launcher int32 `json:"launcher,omitempty" protobuf:"varint,2,opt,name=launcher"`
 	// retries is how much of backoffLimit was used by replaced workers and earlier launchers.
 	// +optional
-	Retries int32 `json:"retries,omitempty"`
+	Retries int32 `json:"retries,omitempty" protobuf:"varint,3,opt,name=retries"`
 	// workersInUse is the number of workers, from index 0 up, whose disappearance would be a loss to the launcher.
 	// +optional
-	WorkersInUse int32 `json:"workersInUse,omitempty"`
+	WorkersInUse int32 `json:"workersInUse,omitempty" protobuf:"varint,4,opt,name=workersInUse"`
 }
 
 // PodExit says how a pod ended.
 type PodExit struct {
 	// pod is the name of the pod.
 	// +required
-	Pod string `json:"pod"`
+	Pod string `json:"pod" protobuf:"bytes,1,opt,name=pod"`
 	// uid tells the pod from others of the same name. It is absent if the pod vanished unseen.
 	// +optional
-	UID types.UID `json:"uid,omitempty"`
+	UID types.UID `json:"uid,omitempty" protobuf:"bytes,2,opt,name=uid,casttype=k8s.io/apimachinery/pkg/types.UID"`
 	// exitCode is that of the container that ended, if one was seen to.
 	// +optional
-	ExitCode *int32 `json:"exitCode,omitempty"`
+	ExitCode *int32 `json:"exitCode,omitempty" protobuf:"varint,3,opt,name=exitCode"`
 	// reason is one word, such as Completed, Error, OOMKilled, Evicted or Deleted.
 	// +optional
-	Reason string `json:"reason,omitempty"`
+	Reason string `json:"reason,omitempty" protobuf:"bytes,4,opt,name=reason"`
 	// message is the container's termination message (for a failed launcher, by default the end of its log),
 	// or else the pod's own. At most 2048 bytes.
 	// +optional
-	Message string `json:"message,omitempty"`
+	Message string `json:"message,omitempty" protobuf:"bytes,5,opt,name=message"`
 	// time is when the container ended, or when a worker's loss was noticed.
 	// +optional
-	Time *metav1.Time `json:"time,omitempty"`
+	Time *metav1.Time `json:"time,omitempty" protobuf:"bytes,6,opt,name=time"`
 	// restartCount is how often the container had been restarted in its pod before the run that ended.
 	// +optional
-	RestartCount int32 `json:"restartCount,omitempty"`
+	RestartCount int32 `json:"restartCount,omitempty" protobuf:"varint,7,opt,name=restartCount"`
 }
 
 // ReplicaStatuses holds the counts of the two roles.
 type ReplicaStatuses struct {
 	// Launcher counts the launcher's pods. It is absent until there is a launcher.
 	// +optional
-	Launcher *ReplicaStatus `json:"Launcher,omitempty"`
+	Launcher *ReplicaStatus `json:"Launcher,omitempty" protobuf:"bytes,1,opt,name=Launcher"`
 	// Worker counts the workers. Its counts are cleared when the job finishes.
 	// +optional
-	Worker *ReplicaStatus `json:"Worker,omitempty"`
+	Worker *ReplicaStatus `json:"Worker,omitempty" protobuf:"bytes,2,opt,name=Worker"`
 }
 
 // ReplicaStatus counts the pods of one role.
 type ReplicaStatus struct {
 	// active is the number of running pods.
 	// +optional
-	Active int32 `json:"active,omitempty"`
+	Active int32 `json:"active,omitempty" protobuf:"varint,1,opt,name=active"`
 	// succeeded is the number of pods that ended well.
 	// +optional
-	Succeeded int32 `json:"succeeded,omitempty"`
+	Succeeded int32 `json:"succeeded,omitempty" protobuf:"varint,2,opt,name=succeeded"`
 	// failed is the number of pods that failed.
 	// +optional
-	Failed int32 `json:"failed,omitempty"`
+	Failed int32 `json:"failed,omitempty" protobuf:"varint,3,opt,name=failed"`
 	// selector finds the role's pods, in the syntax of kubectl's --selector.
 	// +optional
-	Selector string `json:"selector,omitempty"`
+	Selector string `json:"selector,omitempty" protobuf:"bytes,4,opt,name=selector"`
 	// labelSelector is never set by this server.
 	//
 	// Deprecated: use selector.
 	// +optional
-	LabelSelector *metav1.LabelSelector `json:"labelSelector,omitempty"`
+	LabelSelector *metav1.LabelSelector `json:"labelSelector,omitempty" protobuf:"bytes,5,opt,name=labelSelector"`
 }

@@ -14,13 +14,13 @@ type MPIJob struct {
 	// metadata is the standard object metadata. The name becomes part of host names: it starts with
 	// a letter, has no dots, and has at most 54 characters (53 above 10 workers, 52 above 100).
 	// +optional
-	metav1.ObjectMeta `json:"metadata,omitempty"`
+	metav1.ObjectMeta `json:"metadata,omitempty" protobuf:"bytes,1,opt,name=metadata"`
 	// spec describes the pods and how they are run.
 	// +required
-	Spec MPIJobSpec `json:"spec"`
+	Spec MPIJobSpec `json:"spec" protobuf:"bytes,2,opt,name=spec"`
 	// status is what the controller last observed.
 	// +optional
-	Status JobStatus `json:"status,omitempty,omitzero"`
+	Status JobStatus `json:"status,omitempty,omitzero" protobuf:"bytes,3,opt,name=status"`
 }
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
@@ -30,9 +30,9 @@ type MPIJobList struct {
 	metav1.TypeMeta `json:",inline"`
 	// metadata is the standard list metadata.
 	// +optional
-	metav1.ListMeta `json:"metadata,omitempty"`
+	metav1.ListMeta `json:"metadata,omitempty" protobuf:"bytes,1,opt,name=metadata"`
 	// items are the jobs.
-	Items []MPIJob `json:"items"`
+	Items []MPIJob `json:"items" protobuf:"bytes,2,rep,name=items"`
 }
 
 // MPIJobSpec describes a job. Fields that shape its pods can change only while it is suspended,
@@ -40,70 +40,70 @@ type MPIJobList struct {
 type MPIJobSpec struct {
 	// mpiReplicaSpecs describes the launcher and the workers.
 	// +required
-	MPIReplicaSpecs ReplicaSpecs `json:"mpiReplicaSpecs"`
+	MPIReplicaSpecs ReplicaSpecs `json:"mpiReplicaSpecs" protobuf:"bytes,1,opt,name=mpiReplicaSpecs"`
 	// slotsPerWorker is the number of ranks that each worker offers in the hostfile. At least 1. Defaults to 1.
 	// +optional
-	SlotsPerWorker *int32 `json:"slotsPerWorker,omitempty"`
+	SlotsPerWorker *int32 `json:"slotsPerWorker,omitempty" protobuf:"varint,2,opt,name=slotsPerWorker"`
 	// runLauncherAsWorker lists the launcher first in the hostfile, so that it runs ranks too, and lets it see its GPUs.
 	// Defaults to false, except under exec launch for a launcher of kind Pod that has a GPU limit.
 	// +optional
-	RunLauncherAsWorker *bool `json:"runLauncherAsWorker,omitempty"`
+	RunLauncherAsWorker *bool `json:"runLauncherAsWorker,omitempty" protobuf:"varint,3,opt,name=runLauncherAsWorker"`
 	// runPolicy governs retries, deadlines, suspension, scheduling and clean-up.
 	// +optional
-	RunPolicy RunPolicy `json:"runPolicy,omitempty,omitzero"`
+	RunPolicy RunPolicy `json:"runPolicy,omitempty,omitzero" protobuf:"bytes,4,opt,name=runPolicy"`
 	// mpiImplementation selects the hostfile format and the launcher's environment. Defaults to OpenMPI.
 	// +optional
-	MPIImplementation MPIImplementation `json:"mpiImplementation,omitempty"`
+	MPIImplementation MPIImplementation `json:"mpiImplementation,omitempty" protobuf:"bytes,5,opt,name=mpiImplementation,casttype=MPIImplementation"`
 	// sshAuthMountPath is the absolute path at which the job's SSH keys are mounted: the .ssh directory
 	// of the user that the containers run as. Defaults to /root/.ssh under SSH launch.
 	// +optional
-	SSHAuthMountPath string `json:"sshAuthMountPath,omitempty"`
+	SSHAuthMountPath string `json:"sshAuthMountPath,omitempty" protobuf:"bytes,6,opt,name=sshAuthMountPath"`
 	// launcherCreationPolicy says when the launcher's pod is created. Under either policy its command
 	// starts only once the workers are ready. Defaults to AtStartup.
 	// +optional
-	LauncherCreationPolicy LauncherCreationPolicy `json:"launcherCreationPolicy,omitempty"`
+	LauncherCreationPolicy LauncherCreationPolicy `json:"launcherCreationPolicy,omitempty" protobuf:"bytes,7,opt,name=launcherCreationPolicy,casttype=LauncherCreationPolicy"`
 	// launchMode is how mpirun reaches the workers. Defaults to SSH, but to Exec for a job created as v1 or v1alpha2
 	// that sets neither sshAuthMountPath nor mpiImplementation and whose workers do not run sshd. Immutable.
 	// +optional
-	LaunchMode LaunchMode `json:"launchMode,omitempty"`
+	LaunchMode LaunchMode `json:"launchMode,omitempty" protobuf:"bytes,8,opt,name=launchMode,casttype=LaunchMode"`
 	// launcherKind is the kind of the object named <job>-launcher.
 	// Defaults to Job, but to Pod for an exec-launched job created as v1. Immutable.
 	// +optional
-	LauncherKind LauncherKind `json:"launcherKind,omitempty"`
+	LauncherKind LauncherKind `json:"launcherKind,omitempty" protobuf:"bytes,9,opt,name=launcherKind,casttype=LauncherKind"`
 	// mainContainer names the worker container in which exec launch starts ranks. Defaults to the first.
 	// +optional
-	MainContainer string `json:"mainContainer,omitempty"`
+	MainContainer string `json:"mainContainer,omitempty" protobuf:"bytes,10,opt,name=mainContainer"`
 
 	// cleanPodPolicy is the older place of runPolicy.cleanPodPolicy, and wins if both are set.
 	//
 	// Deprecated: use runPolicy.cleanPodPolicy.
 	// +optional
-	CleanPodPolicy *CleanPodPolicy `json:"cleanPodPolicy,omitempty"`
+	CleanPodPolicy *CleanPodPolicy `json:"cleanPodPolicy,omitempty" protobuf:"bytes,11,opt,name=cleanPodPolicy,casttype=CleanPodPolicy"`
 	// backoffLimit is the older place of runPolicy.backoffLimit, which wins if both are set.
 	//
 	// Deprecated: use runPolicy.backoffLimit.
 	// +optional
-	BackoffLimit *int32 `json:"backoffLimit,omitempty"`
+	BackoffLimit *int32 `json:"backoffLimit,omitempty" protobuf:"varint,12,opt,name=backoffLimit"`
 	// activeDeadlineSeconds is the older place of runPolicy.activeDeadlineSeconds, which wins if both are set.
 	//
 	// Deprecated: use runPolicy.activeDeadlineSeconds.
 	// +optional
-	ActiveDeadlineSeconds *int64 `json:"activeDeadlineSeconds,omitempty"`
+	ActiveDeadlineSeconds *int64 `json:"activeDeadlineSeconds,omitempty" protobuf:"varint,13,opt,name=activeDeadlineSeconds"`
 	// mpiDistribution is the older name of mpiImplementation. If both are set, they must agree.
 	//
 	// Deprecated: use mpiImplementation.
 	// +optional
-	MPIDistribution *MPIDistribution `json:"mpiDistribution,omitempty"`
+	MPIDistribution *MPIDistribution `json:"mpiDistribution,omitempty" protobuf:"bytes,14,opt,name=mpiDistribution,casttype=MPIDistribution"`
 }
 
 // ReplicaSpecs holds the two roles of a job.
 type ReplicaSpecs struct {
 	// Launcher is the pod that calls mpirun.
 	// +required
-	Launcher *ReplicaSpec `json:"Launcher,omitempty"`
+	Launcher *ReplicaSpec `json:"Launcher,omitempty" protobuf:"bytes,1,opt,name=Launcher"`
 	// Worker is the pods that run the ranks. Without it, everything runs in the launcher.
 	// +optional
-	Worker *ReplicaSpec `json:"Worker,omitempty"`
+	Worker *ReplicaSpec `json:"Worker,omitempty" protobuf:"bytes,2,opt,name=Worker"`
 }
 
 // ReplicaSpec describes the pods of one role.
@@ -111,16 +111,16 @@ type ReplicaSpec struct {
 	// replicas is the number of pods: exactly 1 for the launcher, at least 1 for workers. Defaults to 1.
 	// The number of workers can change while the job runs, also through kubectl scale.
 	// +optional
-	Replicas *int32 `json:"replicas,omitempty"`
+	Replicas *int32 `json:"replicas,omitempty" protobuf:"varint,1,opt,name=replicas"`
 	// template describes each pod. Its first container gets the MPI environment and mounts.
 	// A worker with no command runs sshd under SSH launch, and sleeps under exec launch.
 	// +required
-	Template corev1.PodTemplateSpec `json:"template"`
+	Template corev1.PodTemplateSpec `json:"template" protobuf:"bytes,2,opt,name=template"`
 	// restartPolicy replaces the template's. Always and ExitCode are accepted only under exec launch.
 	// The launcher's default is OnFailure, or Never if its kind is Pod. The workers' default is Never,
 	// or Always under exec launch with a launcher of kind Job.
 	// +optional
-	RestartPolicy RestartPolicy `json:"restartPolicy,omitempty"`
+	RestartPolicy RestartPolicy `json:"restartPolicy,omitempty" protobuf:"bytes,3,opt,name=restartPolicy,casttype=RestartPolicy"`
 }
 
 // RestartPolicy says whether a container that exits is restarted in its pod.

@@ -1,0 +1,138 @@
+package bench
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/yaml"
+
+	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
+	"github.com/mlplane/mlplane/test/harness"
+)
+
+const (
+	// clients is how many requests are under way at once.
+	clients = 8
+
+	asJSON     = "application/json"
+	asProtobuf = "application/vnd.kubernetes.protobuf"
+	asTable    = "application/json;as=Table;v=v1;g=meta.k8s.io"
+)
+
+// jobs is one user's way to the MPIJobs of one group and namespace. It decodes no answer, to leave the CPU to the servers.
+type jobs struct {
+	http             *http.Client
+	host             string
+	group, namespace string
+}
+
+func newJobs(b *testing.B, access *harness.Access, group, namespace string) jobs {
+	client, err := rest.HTTPClientFor(access.Config)
+	harness.Check(b, err)
+	return jobs{http: client, host: access.Config.Host, group: group, namespace: namespace}
+}
+
+// open sends a request, and returns the body of a successful answer.
+func (j jobs) open(ctx context.Context, method, path, mediaType string, body []byte) (io.ReadCloser, error) {
+	url := fmt.Sprintf("%s/apis/%s/v2beta1/namespaces/%s/mpijobs%s", j.host, j.group, j.namespace, path)
+	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	if body == nil {
+		request.Header.Set("Accept", mediaType)
+	} else {
+		request.Header.Set("Content-Type", mediaType)
+	}
+	response, err := j.http.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode >= http.StatusMultipleChoices {
+		defer response.Body.Close()
+		text, _ := io.ReadAll(response.Body)
+		return nil, fmt.Errorf("%s %s: %s: %s", method, url, response.Status, text)
+	}
+	return response.Body, nil
+}
+
+func (j jobs) send(method, path, mediaType string, body []byte) error {
+	answer, err := j.open(context.Background(), method, path, mediaType, body)
+	if err != nil {
+		return err
+	}
+	defer answer.Close()
+	_, err = io.Copy(io.Discard, answer)
+	return err
+}
+
+var template = harness.PerPackage(func(t harness.T) *v2beta1.MPIJob {
+	job := &v2beta1.MPIJob{}
+	harness.Check(t, yaml.UnmarshalStrict([]byte(harness.Read(t, "testdata/job.yaml")), job))
+	return job
+})
+
+func name(number int) string { return "job-" + strconv.Itoa(number) }
+
+// job returns one job of a sweep: they differ in name and in an argument.
+func (j jobs) job(number int) *v2beta1.MPIJob {
+	job := template().DeepCopy()
+	job.APIVersion, job.Namespace, job.Name = j.group+"/v2beta1", j.namespace, name(number)
+	launcher := &job.Spec.MPIReplicaSpecs.Launcher.Template.Spec.Containers[0]
+	launcher.Args = append(launcher.Args, fmt.Sprint("--seed=", number))
+	return job
+}
+
+func (j jobs) write(method, path, mediaType string, job *v2beta1.MPIJob) error {
+	body, err := json.Marshal(job)
+	if err != nil {
+		return err
+	}
+	return j.send(method, path, mediaType, body)
+}
+
+func (j jobs) post(job *v2beta1.MPIJob) error {
+	return j.write(http.MethodPost, "?fieldManager=bench", asJSON, job)
+}
+
+func (j jobs) create(number int) error { return j.post(j.job(number)) }
+
+func (j jobs) get(number int) error { return j.send(http.MethodGet, "/"+name(number), asJSON, nil) }
+
+func (j jobs) remove(number int) error {
+	return j.send(http.MethodDelete, "/"+name(number), asJSON, nil)
+}
+
+func (j jobs) apply(number int) error {
+	job := j.job(number)
+	job.Labels["phase"] = "applied"
+	return j.write(http.MethodPatch, "/"+job.Name+"?fieldManager=bench&force=true", "application/apply-patch+yaml", job)
+}
+
+// patchStatus writes what a controller would. Each count of workers makes another change.
+func (j jobs) patchStatus(number, workers int) error {
+	const when = `"lastUpdateTime":"2026-01-01T00:00:00Z","lastTransitionTime":"2026-01-01T00:00:00Z"`
+	patch := fmt.Appendf(nil, `{"status":{"startTime":"2026-01-01T00:00:00Z","replicaStatuses":{"Launcher":{"active":1},"Worker":{"active":%d}},`+
+		`"conditions":[{"type":"Created","status":"True","reason":"MPIJobCreated","message":"the job is created",%[2]s},`+
+		`{"type":"Running","status":"True","reason":"MPIJobRunning","message":"the job is running",%[2]s}]}}`, workers, when)
+	return j.send(http.MethodPatch, "/"+name(number)+"/status?fieldManager=controller", "application/merge-patch+json", patch)
+}
+
+// each calls do for the numbers from first to below end, several at a time.
+func each(b *testing.B, first, end, atOnce int, do func(number int) error) {
+	b.Helper()
+	calls, ctx := errgroup.WithContext(b.Context())
+	calls.SetLimit(atOnce)
+	for number := first; number < end && ctx.Err() == nil; number++ {
+		calls.Go(func() error { return do(number) })
+	}
+	harness.Check(b, calls.Wait())
+}

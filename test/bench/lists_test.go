@@ -1,0 +1,45 @@
+package bench
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+
+	"github.com/mlplane/mlplane/test/harness"
+)
+
+func BenchmarkLists(b *testing.B) {
+	r := startComparison(b)
+	sides := r.sides(b, r.cluster.Access, r.cluster.Namespace(b))
+
+	var heap [throughHost + 1]float64
+	for side, server := range []*harness.Access{crd: r.cluster.Access, throughHost: r.server.Access} {
+		// The first request builds the kind's schemas, which are no part of an object.
+		harness.Check(b, sides[side].create(*objects))
+		harness.Check(b, sides[side].remove(*objects))
+		before := heapOf(b, server)
+		each(b, 0, *objects, 4*clients, sides[side].create)
+		heap[side] = (heapOf(b, server) - before) / float64(*objects) / 1024
+	}
+	ratio := heap[crd] / heap[throughHost]
+	table(b, "Heap per stored object, in KiB (ours includes etcd's index)", "CRD\tmlplane\tRatio\tMust")(
+		"%.1f\t%.1f\t%.1f×\t3.0×\t%s", heap[crd], heap[throughHost], ratio, verdict(ratio >= 3))
+
+	row := table(b, fmt.Sprintf("CPU-ms per list of %d, all processes", *objects), comparisonHeadings)
+	for _, list := range []struct {
+		name, ours, theirs string
+		must               float64
+	}{
+		{"JSON", asJSON, asJSON, 2.5},
+		{"Table", asTable, asTable, 2.5},
+		{"Protobuf (the CRD: JSON)", asProtobuf, asJSON, 4.5},
+	} {
+		var cost costs
+		for range *rounds {
+			for side, mediaType := range []string{crd: list.theirs, throughHost: list.ours, direct: list.ours} {
+				cost[side] += r.cpu(b, func() { harness.Check(b, sides[side].send(http.MethodGet, "", mediaType, nil)) })
+			}
+		}
+		cost.print(row, list.name, *rounds, list.must)
+	}
+}

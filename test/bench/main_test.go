@@ -1,0 +1,43 @@
+// Package bench compares mlplane with the same MPIJob as a CRD, on one control plane and in one run.
+package bench
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"testing"
+	"text/tabwriter"
+
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+
+	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
+	"github.com/mlplane/mlplane/test/harness"
+)
+
+var (
+	rounds  = flag.Int("rounds", 3, "how often each side takes its turn")
+	objects = flag.Int("objects", 10_000, "how many objects are stored for lists and for the heap")
+	crdFile = flag.String("crd", "", "an MPIJob CRD to compare with, in place of the one made from our types")
+)
+
+func TestMain(m *testing.M) {
+	utilruntime.Must(v2beta1.AddToScheme(harness.Scheme))
+	// Our etcd syncs its writes, so the host's must too.
+	utilruntime.Must(os.Setenv("CONTROLPLANE_NO_FSYNC", "false"))
+	harness.Main(m)
+}
+
+// table prints rows in aligned columns when the benchmark ends. The testing package would cut a log short.
+func table(b *testing.B, title, headings string) (row func(format string, args ...any)) {
+	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(out, "\n%s\n%s\n", title, headings)
+	b.Cleanup(func() { harness.Check(b, out.Flush()) })
+	return func(format string, args ...any) { fmt.Fprintf(out, format+"\n", args...) }
+}
+
+func verdict(reached bool) string {
+	if reached {
+		return "ok"
+	}
+	return "MISSED"
+}

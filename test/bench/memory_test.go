@@ -1,0 +1,61 @@
+package bench
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mlplane/mlplane/test/harness"
+)
+
+// settling is how long a server has been ready when it counts as idle.
+const settling = 15 * time.Second
+
+// BenchmarkIdle starts servers with all their controllers: alone, behind an empty cluster, and behind a busy one.
+func BenchmarkIdle(b *testing.B) {
+	row := table(b, "An idle server with embedded etcd", "Host\tReady in\tMust\t\tResident MiB\tMust\t\tOf these, not the binary")
+	measure := func(title string, server *harness.Server, mustMiB float64) float64 {
+		began := time.Now()
+		server.Launch(b)
+		for earlier := len(server.Log()); !strings.Contains(server.Log()[earlier:], "mlplane is serving"); time.Sleep(10 * time.Millisecond) {
+			if server.Exited() {
+				b.Fatal("the server ended at start")
+			}
+		}
+		took := time.Since(began)
+		time.Sleep(settling)
+		resident, anonymous := memoryOf(b, server.ID())
+		server.Stop(b)
+		row("%s\t%.2f s\t3 s\t%s\t%.0f\t%.0f\t%s\t%.0f", title, took.Seconds(), verdict(took <= 3*time.Second),
+			resident, mustMiB, verdict(resident <= mustMiB), anonymous)
+		return resident
+	}
+	measure("None", harness.NewServer(b, harness.ServerOptions{}), 150)
+
+	cluster := harness.StartCluster(b)
+	server := harness.NewServer(b, harness.ServerOptions{Host: cluster})
+	idle := measure("Empty", server, 150)
+	addUnrelated(b, cluster)
+	measure("5,000 pods, 2,000 Secrets, 2,000 ConfigMaps", server, idle*1.1)
+}
+
+func addUnrelated(b *testing.B, cluster *harness.Cluster) {
+	namespace, content := cluster.Namespace(b), map[string]string{"content": strings.Repeat("x", 2048)}
+	add := func(count int, build func(metav1.ObjectMeta) client.Object) {
+		each(b, 0, count, posters, func(number int) error {
+			return cluster.Client.Create(b.Context(), build(metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprint("unrelated-", number)}))
+		})
+	}
+	add(5000, func(meta metav1.ObjectMeta) client.Object {
+		return &corev1.Pod{ObjectMeta: meta, Spec: *template().Spec.MPIReplicaSpecs.Launcher.Template.Spec.DeepCopy()}
+	})
+	add(2000, func(meta metav1.ObjectMeta) client.Object {
+		return &corev1.Secret{ObjectMeta: meta, StringData: content}
+	})
+	add(2000, func(meta metav1.ObjectMeta) client.Object { return &corev1.ConfigMap{ObjectMeta: meta, Data: content} })
+}

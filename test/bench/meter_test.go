@@ -1,0 +1,63 @@
+package bench
+
+import (
+	"regexp"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"k8s.io/client-go/discovery"
+
+	"github.com/mlplane/mlplane/test/harness"
+)
+
+const mebibyte = 1 << 20
+
+// cpuOf returns the CPU time, user and system, that the processes use together while work runs.
+func cpuOf(b *testing.B, processes []int, work func()) time.Duration {
+	used := func() (seconds float64) {
+		for _, id := range processes {
+			stat, err := process(b, id).Stat()
+			harness.Check(b, err)
+			seconds += stat.CPUTime()
+		}
+		return seconds
+	}
+	before := used()
+	work()
+	return time.Duration((used() - before) * float64(time.Second))
+}
+
+func process(b *testing.B, id int) procfs.Proc {
+	found, err := procfs.NewProc(id)
+	harness.Check(b, err)
+	return found
+}
+
+// memoryOf returns a process's resident memory in MiB, and the part of it that no file backs.
+func memoryOf(b *testing.B, id int) (resident, anonymous float64) {
+	status, err := process(b, id).NewStatus()
+	harness.Check(b, err)
+	return float64(status.VmRSS) / mebibyte, float64(status.RssAnon) / mebibyte
+}
+
+var heapAlloc = regexp.MustCompile(`# HeapAlloc = (\d+)`)
+
+// heapOf returns the bytes that an API server still holds after collecting its garbage.
+func heapOf(b *testing.B, server *harness.Access) float64 {
+	client := discovery.NewDiscoveryClientForConfigOrDie(server.Config).RESTClient()
+	var profile []byte
+	for range 2 { // Pools are emptied by the second collection.
+		var err error
+		profile, err = client.Get().AbsPath("/debug/pprof/heap").Param("gc", "1").Param("debug", "1").DoRaw(b.Context())
+		harness.Check(b, err)
+	}
+	bytes, err := strconv.ParseFloat(string(heapAlloc.FindSubmatch(profile)[1]), 64)
+	harness.Check(b, err)
+	return bytes
+}
+
+func milliseconds(total time.Duration, count int) float64 {
+	return total.Seconds() * 1000 / float64(count)
+}

@@ -1,0 +1,95 @@
+package bench
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/mlplane/mlplane/test/harness"
+)
+
+const (
+	// batch is how many objects one turn takes through their life.
+	batch    = 250
+	watchers = 50
+
+	comparisonHeadings = "Work\tCRD\tmlplane\tRatio\tMust\t\tDirect\tRatio"
+)
+
+// life is the requests that an object meets, in order, each with the ratio that an administrator must see.
+var life = []struct {
+	name string
+	must float64
+	do   func(jobs, int) error
+}{
+	{"Create", 2.3, jobs.create},
+	{"Get", 1.4, jobs.get},
+	{"Status patch", 1.7, func(j jobs, number int) error { return j.patchStatus(number, 4) }},
+	{"Server-side apply", 1.7, jobs.apply},
+	{"Delete", 2.3, jobs.remove},
+}
+
+// costs is the CPU time of each side.
+type costs [direct + 1]time.Duration
+
+func (c costs) print(row func(string, ...any), work string, count int, must float64) {
+	ratio := func(side int) float64 { return c[crd].Seconds() / c[side].Seconds() }
+	row("%s\t%.2f\t%.2f\t%.1f×\t%.1f×\t%s\t%.2f\t%.1f×", work, milliseconds(c[crd], count), milliseconds(c[throughHost], count),
+		ratio(throughHost), must, verdict(ratio(throughHost) >= must), milliseconds(c[direct], count), ratio(direct))
+}
+
+func BenchmarkRequests(b *testing.B) {
+	r := startComparison(b)
+	namespace := r.cluster.Namespace(b)
+	b.Run("administrator", func(b *testing.B) {
+		row := table(b, "An administrator: CPU-ms per request, all processes", comparisonHeadings)
+		for i, cost := range r.lifeCosts(b, r.sides(b, r.cluster.Access, namespace)) {
+			cost.print(row, life[i].name, *rounds*batch, life[i].must)
+		}
+	})
+	b.Run("user", func(b *testing.B) {
+		row := table(b, "An ordinary user: CPU-ms per request, all processes", comparisonHeadings)
+		for i, cost := range r.lifeCosts(b, r.sides(b, r.ordinaryUser(b, namespace), namespace)) {
+			cost.print(row, life[i].name, *rounds*batch, 1)
+		}
+	})
+	b.Run("watched", func(b *testing.B) {
+		var cost costs
+		sides := r.sides(b, r.cluster.Access, namespace)
+		for range *rounds {
+			for side, jobs := range sides {
+				cost[side] += r.watchedWrites(b, jobs)
+			}
+		}
+		cost.print(table(b, "CPU-ms per write, until every watcher has it", comparisonHeadings), "Status patch, 50 watchers", *rounds*batch, 1.5)
+	})
+}
+
+// lifeCosts lets the sides take turns, after one round to warm them up. No name is used twice, which would favour caches.
+func (r rig) lifeCosts(b *testing.B, sides []jobs) []costs {
+	all := make([]costs, len(life))
+	for round := range *rounds + 1 {
+		for side, jobs := range sides {
+			first := (round*len(sides) + side) * batch
+			for i, step := range life {
+				used := r.cpu(b, func() {
+					each(b, first, first+batch, clients, func(number int) error { return step.do(jobs, number) })
+				})
+				if round > 0 {
+					all[i][side] += used
+				}
+			}
+		}
+	}
+	return all
+}
+
+func (r rig) watchedWrites(b *testing.B, j jobs) time.Duration {
+	each(b, 0, clients, clients, j.create)
+	defer func() { harness.Check(b, j.send(http.MethodDelete, "", asJSON, nil)) }()
+	received := j.watch(b, watchers, batch)
+	return r.cpu(b, func() {
+		j.patchInTurn(b, batch)
+		received()
+	})
+}

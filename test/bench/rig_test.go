@@ -1,0 +1,70 @@
+package bench
+
+import (
+	"fmt"
+	"regexp"
+	"testing"
+	"time"
+
+	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
+	"github.com/mlplane/mlplane/test/harness"
+)
+
+// rig is a control plane with mlplane behind it.
+type rig struct {
+	cluster *harness.Cluster
+	server  *harness.Server
+}
+
+func startRig(b *testing.B, args ...string) rig {
+	cluster := harness.StartCluster(b)
+	return rig{cluster, harness.StartServer(b, harness.ServerOptions{Host: cluster, Args: args})}
+}
+
+// startComparison also serves the CRD. That has no controller, so neither have we.
+func startComparison(b *testing.B) rig {
+	r := startRig(b, "--controllers=none")
+	r.cluster.InstallCRD(b, baselineCRD(b, r.server))
+	// The garbage collector finds a new kind within 30 s, and from then on watches it.
+	harness.Eventually(b, func() error { return r.watchedByTheHost(b, crdGroup, v2beta1.GroupName) })
+	return r
+}
+
+// cpu counts every process that serves a request, whichever side that goes to.
+func (r rig) cpu(b *testing.B, work func()) time.Duration {
+	return cpuOf(b, []int{r.cluster.ProcessID(b, "kube-apiserver"), r.cluster.ProcessID(b, "etcd"), r.server.ID()}, work)
+}
+
+// The sides of a comparison.
+const (
+	crd = iota
+	throughHost
+	direct
+)
+
+// sides returns a user's ways to the jobs in a namespace.
+func (r rig) sides(b *testing.B, user *harness.Access, namespace string) []jobs {
+	return []jobs{
+		crd:         newJobs(b, user, crdGroup, namespace),
+		throughHost: newJobs(b, user, v2beta1.GroupName, namespace),
+		direct:      newJobs(b, r.server.Directly(b, user), v2beta1.GroupName, namespace),
+	}
+}
+
+// ordinaryUser has a token, and rights in one namespace.
+func (r rig) ordinaryUser(b *testing.B, namespace string) *harness.Access {
+	r.cluster.Kubectl(b, "", "-n", namespace, "create", "role", "jobs", "--verb=*",
+		"--resource=mpijobs.kubeflow.org,mpijobs.kubeflow.org/status,mpijobs."+crdGroup+",mpijobs."+crdGroup+"/status")
+	r.cluster.Kubectl(b, "", "-n", namespace, "create", "rolebinding", "jobs", "--role=jobs", "--serviceaccount="+namespace+":user")
+	return r.cluster.ServiceAccount(b, namespace, "user")
+}
+
+func (r rig) watchedByTheHost(b *testing.B, groups ...string) error {
+	metrics := r.cluster.Kubectl(b, "", "get", "--raw", "/metrics") + r.server.Kubectl(b, "", "get", "--raw", "/metrics")
+	for _, group := range groups {
+		if !regexp.MustCompile(`apiserver_longrunning_requests\{.*group="` + group + `".*verb="WATCH"`).MatchString(metrics) {
+			return fmt.Errorf("nobody watches %s", group)
+		}
+	}
+	return nil
+}

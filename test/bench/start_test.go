@@ -1,0 +1,121 @@
+package bench
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/metadata"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mlplane/mlplane/internal/mpi"
+	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
+	"github.com/mlplane/mlplane/test/harness"
+)
+
+// posters is how many plain POSTs are under way at once.
+const posters = 64
+
+// BenchmarkStart times jobs from their submission until all their pods exist, the launchers' included.
+func BenchmarkStart(b *testing.B) {
+	r := startRig(b)
+	row := table(b, "Seconds until all pods exist", "Jobs × workers\tPlain POSTs\tmlplane\tRatio\tMust")
+	for _, size := range []struct{ jobs, workers int }{{1, 256}, {200, 4}} {
+		var plain, ours time.Duration
+		for range *rounds {
+			plain += r.timeStart(b, size.jobs, size.workers, r.postChildren)
+			ours += r.timeStart(b, size.jobs, size.workers, postJobs)
+		}
+		ratio := ours.Seconds() / plain.Seconds()
+		row("%d × %d\t%.2f\t%.2f\t%.2f×\t1.3×\t%s", size.jobs, size.workers,
+			plain.Seconds()/float64(*rounds), ours.Seconds()/float64(*rounds), ratio, verdict(ratio <= 1.3))
+	}
+}
+
+// starter prepares the start of the jobs, and returns the part to be timed.
+type starter func(*testing.B, jobs, []*v2beta1.MPIJob) func()
+
+func (r rig) timeStart(b *testing.B, count, workers int, prepare starter) time.Duration {
+	j := newJobs(b, r.cluster.Access, v2beta1.GroupName, r.cluster.Namespace(b))
+	all := make([]*v2beta1.MPIJob, count)
+	for number := range all {
+		all[number] = j.job(number)
+		all[number].Spec.MPIReplicaSpecs.Worker.Replicas = new(int32(workers))
+	}
+	start := prepare(b, j, all)
+	pods, err := metadata.NewForConfigOrDie(r.cluster.Config).Resource(corev1.SchemeGroupVersion.WithResource("pods")).
+		Namespace(j.namespace).Watch(b.Context(), metav1.ListOptions{ResourceVersion: "0"})
+	harness.Check(b, err)
+	defer pods.Stop()
+	done := make(chan error, 1)
+	go func() { done <- awaitAdded(pods, count*(workers+1)) }()
+
+	r.awaitQuiet(b)
+	began := time.Now()
+	start()
+	harness.Check(b, <-done)
+	return time.Since(began)
+}
+
+func awaitAdded(events watch.Interface, missing int) error {
+	for event := range events.ResultChan() {
+		if event.Type == watch.Added {
+			if missing--; missing == 0 {
+				return nil
+			}
+		}
+	}
+	return fmt.Errorf("the watch ended with %d pods missing", missing)
+}
+
+// awaitQuiet keeps the aftermath of one turn out of the next.
+func (r rig) awaitQuiet(b *testing.B) {
+	harness.Eventually(b, func() error {
+		if used := r.cpu(b, func() { time.Sleep(time.Second) }); used > 100*time.Millisecond {
+			return fmt.Errorf("the servers still use %s of CPU a second", used)
+		}
+		return nil
+	})
+}
+
+func postJobs(b *testing.B, j jobs, all []*v2beta1.MPIJob) func() {
+	return func() { each(b, 0, len(all), posters, func(number int) error { return j.post(all[number]) }) }
+}
+
+// postChildren creates what the controller would, as an administrator, built beforehand and with no owner.
+func (r rig) postChildren(b *testing.B, _ jobs, all []*v2beta1.MPIJob) func() {
+	var children []client.Object
+	for _, stored := range all {
+		v2beta1.SetDefaults(&stored.Spec)
+		mpi.PrepareForCreate(stored, v2beta1.SchemeGroupVersion.Version)
+		job := mpi.Job{MPIJob: stored}
+		plan := job.Plan(job.Observe(nil, nil), time.Now())
+		for _, part := range plan.Parts {
+			if part.Fill != nil {
+				harness.Check(b, part.Fill())
+				children = append(children, part.Object)
+			}
+		}
+		children = append(children, plan.Launcher)
+		for _, index := range plan.Workers {
+			children = append(children, job.WorkerPod(index))
+		}
+	}
+	for _, child := range children {
+		child.SetOwnerReferences(nil)
+		// The controller would otherwise look at them.
+		for key := range mpi.ChildLabels {
+			child.GetLabels()[key] = "nobody"
+			if launcher, ok := child.(*batchv1.Job); ok {
+				launcher.Spec.Template.Labels[key] = "nobody"
+			}
+		}
+	}
+	return func() {
+		each(b, 0, len(children), posters, func(i int) error { return r.cluster.Client.Create(b.Context(), children[i]) })
+	}
+}
