@@ -31,7 +31,18 @@ type Client struct {
 
 // Connect uses the same endpoints, credentials and key prefix as the objects' storage.
 func Connect(storage storagebackend.Config) (*Client, error) {
-	route := storage.Transport
+	config, err := clientConfig(storage.Transport)
+	if err != nil {
+		return nil, err
+	}
+	etcd, err := clientv3.New(config)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to etcd at %v: %w", config.Endpoints, err)
+	}
+	return &Client{etcd: etcd, prefix: storage.Prefix, alone: storage.Transport.EgressLookup != nil}, nil
+}
+
+func clientConfig(route storagebackend.TransportConfig) (clientv3.Config, error) {
 	config := clientv3.Config{
 		Endpoints: route.ServerList, Logger: zap.NewNop(),
 		DialKeepAliveTime: keepAliveTimeout, DialKeepAliveTimeout: keepAliveTimeout,
@@ -40,23 +51,19 @@ func Connect(storage storagebackend.Config) (*Client, error) {
 		var err error
 		config.TLS, err = transport.TLSInfo{CertFile: route.CertFile, KeyFile: route.KeyFile, TrustedCAFile: route.TrustedCAFile}.ClientConfig()
 		if err != nil {
-			return nil, fmt.Errorf("reading the etcd credentials: %w", err)
+			return config, fmt.Errorf("reading the etcd credentials: %w", err)
 		}
 	}
 	if route.EgressLookup != nil {
 		dial, err := route.EgressLookup(egressselector.Etcd.AsNetworkContext())
 		if err != nil {
-			return nil, err
+			return config, err
 		}
 		config.DialOptions = []grpc.DialOption{grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
 			return dial(ctx, "tcp", address)
 		})}
 	}
-	etcd, err := clientv3.New(config)
-	if err != nil {
-		return nil, fmt.Errorf("connecting to etcd at %v: %w", route.ServerList, err)
-	}
-	return &Client{etcd: etcd, prefix: storage.Prefix, alone: route.EgressLookup != nil}, nil
+	return config, nil
 }
 
 // key lies outside every API group's prefix, since a group's name has a dot.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/version"
+	"go.etcd.io/etcd/client/v3/kubernetes"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
 	"go.etcd.io/etcd/server/v3/storage/backend"
@@ -34,6 +35,9 @@ type Embedded struct {
 	pipes  *bufconn.Listener
 	dir    string
 	quota  int64
+
+	client    *kubernetes.Client
+	compactor compactor
 }
 
 // StartEmbedded opens the member in dir, or creates it. It refuses writes once its file exceeds quota bytes.
@@ -50,6 +54,11 @@ func StartEmbedded(ctx context.Context, dir string, quota int64) (*Embedded, err
 	allowPings := grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: embed.DefaultGRPCKeepAliveMinTime})
 	e := &Embedded{member: member, server: v3rpc.Server(member.Server, nil, nil, allowPings), pipes: bufconn.Listen(pipeBytes), dir: dir, quota: quota}
 	go func() { _ = e.server.Serve(e.pipes) }() // It ends only with Close.
+	if err := e.connectDirectly(); err != nil {
+		e.server.Stop()
+		member.Close()
+		return nil, fmt.Errorf("connecting to the store in %s: %w", dir, err)
+	}
 	return e, nil
 }
 
@@ -61,6 +70,8 @@ func startMember(ctx context.Context, dir string, quota int64) (*embed.Etcd, err
 	config.LogLevel = "error"
 	// A lone member has nobody to hear from, and elects itself after this long.
 	config.TickMs, config.ElectionMs = 20, 100
+	// Nor has it followers, for which the log's last 5,000 writes would be kept in memory.
+	config.SnapshotCatchUpEntries = 1
 	member, err := embed.StartEtcd(config)
 	if err != nil {
 		return nil, err
@@ -119,6 +130,8 @@ func (e *Embedded) Transport() storagebackend.TransportConfig {
 
 // Close stops the member.
 func (e *Embedded) Close() {
+	e.compactor.Stop()
+	_ = e.client.Close() // It reports only that it is now closed.
 	e.server.Stop()
 	e.member.Close()
 }

@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/registry/generic"
+	"k8s.io/apiserver/pkg/storage"
+	"k8s.io/client-go/tools/cache"
 )
 
 // Field is one field selector.
@@ -26,6 +28,21 @@ func (d *Definition[T, Spec, Status]) selectableValues(object runtime.Object) (l
 		values[field.Name] = field.Value(obj.public())
 	}
 	return obj.Labels, values, nil
+}
+
+// indexers let the watch cache find the objects with a field's value without looking at the others.
+func (d *Definition[T, Spec, Status]) indexers() *cache.Indexers {
+	all := cache.Indexers{}
+	for name, value := range d.Fields {
+		all[storage.FieldIndex(name)] = func(object any) ([]string, error) {
+			return []string{value(object.(*hub[T, Spec, Status]).public())}, nil
+		}
+	}
+	return &all
+}
+
+func (d *Definition[T, Spec, Status]) predicate(label labels.Selector, field fields.Selector) storage.SelectionPredicate {
+	return storage.SelectionPredicate{Label: label, Field: field, GetAttrs: d.selectableValues, IndexFields: slices.Sorted(maps.Keys(d.Fields))}
 }
 
 func (d *Definition[T, Spec, Status]) checkFieldSelector(name, value string) (string, string, error) {

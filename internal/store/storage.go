@@ -51,13 +51,14 @@ func (d *Definition[T, Spec, Status]) NewStorage(scheme *runtime.Scheme, options
 		NewListFunc:               func() runtime.Object { return &hubList[T, Spec, Status]{} },
 		DefaultQualifiedResource:  d.Names.Resource(),
 		SingularQualifiedResource: schema.GroupResource{Group: d.Names.Group, Resource: strings.ToLower(d.Names.Kind)},
+		PredicateFunc:             d.predicate,
 		CreateStrategy:            rules,
 		UpdateStrategy:            rules,
 		DeleteStrategy:            rules,
 		ResetFieldsStrategy:       rules,
 		TableConvertor:            printer[T, Spec, Status]{d.Columns},
 	}
-	if err := main.CompleteWithOptions(&generic.StoreOptions{RESTOptions: options, AttrFunc: d.selectableValues}); err != nil {
+	if err := main.CompleteWithOptions(&generic.StoreOptions{RESTOptions: options, AttrFunc: d.selectableValues, Indexers: d.indexers()}); err != nil {
 		return nil, fmt.Errorf("opening storage for %s: %w", d.Names.Resource(), err)
 	}
 	main.Storage.Storage = explainFull{main.Storage.Storage}

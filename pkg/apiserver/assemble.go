@@ -124,7 +124,11 @@ func (s *server) handleRequests(config *genericserver.Config) {
 	config.ShutdownSendRetryAfter = true
 	config.BuildHandlerChainFunc = func(handler http.Handler, c *genericserver.Config) http.Handler {
 		handler = s.behindGate(s.api.explainMistyped(handler))
-		return markOwnRequests(genericserver.DefaultBuildHandlerChain(handler, c), c.LoopbackClientConfig.BearerToken)
+		handler = markOwnRequests(genericserver.DefaultBuildHandlerChain(handler, c), c.LoopbackClientConfig.BearerToken)
+		if s.host != nil {
+			handler = s.host.proxy.mark(handler)
+		}
+		return handler
 	}
 }
 

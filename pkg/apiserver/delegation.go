@@ -3,6 +3,7 @@ package apiserver
 import (
 	"fmt"
 
+	authenticatorunion "k8s.io/apiserver/pkg/authentication/request/union"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
@@ -27,6 +28,8 @@ type hostCluster struct {
 	clientset kubernetes.Interface
 	dynamic   dynamic.Interface
 	informers informers.SharedInformerFactory
+	// proxy is set once authentication has been delegated.
+	proxy *frontProxy
 }
 
 func connectHost(config *rest.Config) (*hostCluster, error) {
@@ -62,6 +65,7 @@ func (h *hostCluster) authorizer() (authorizer.Authorizer, error) {
 	return union.New(
 		union.NamedAuthorizer{AuthorizerName: "mlplane.io/masters", Authorizer: authorizerfactory.NewPrivilegedGroups(user.SystemPrivilegedGroup)},
 		union.NamedAuthorizer{AuthorizerName: "mlplane.io/health", Authorizer: health},
+		union.NamedAuthorizer{AuthorizerName: "mlplane.io/all-names", Authorizer: forAllNames(reviews)},
 		union.NamedAuthorizer{AuthorizerName: "mlplane.io/host", Authorizer: reviews},
 	)
 }
@@ -73,6 +77,8 @@ func (o *Options) delegate(config *genericserver.Config, h *hostCluster) error {
 	if err := authentication.ApplyTo(&config.Authentication, config.SecureServing, config.OpenAPIConfig); err != nil {
 		return fmt.Errorf("delegating authentication to the host: %w", err)
 	}
+	h.proxy = newFrontProxy(config.Authentication.RequestHeaderConfig)
+	config.Authentication.Authenticator = authenticatorunion.New(h.proxy, config.Authentication.Authenticator)
 	if err := genericoptions.NewFeatureOptions().ApplyTo(config, h.clientset, h.informers); err != nil {
 		return fmt.Errorf("taking flow control from the host: %w", err)
 	}

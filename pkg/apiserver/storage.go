@@ -108,6 +108,9 @@ func (b *backend) openKinds(config *genericserver.Config, api *api) error {
 		}
 		options.StorageConfig.Codec = api.storageCodec(kind.Describe())
 		options.StorageConfig.EncodeVersioner = kind.Describe().Preferred().GroupVersion()
+		if b.embedded != nil && b.options.EnableWatchCache {
+			options.Decorator = b.embedded.OpenStorage
+		}
 		storage, err := kind.NewStorage(api.scheme, options)
 		if err != nil {
 			return err

@@ -133,7 +133,8 @@ func similarity(pod *corev1.Pod) string {
 			container.Env[j].Value = ""
 		}
 	}
-	sum := sha256.Sum256([]byte(pod.String()))
+	encoded, _ := pod.Marshal() // Nothing in a pod can fail to encode.
+	sum := sha256.Sum256(encoded)
 	return string(sum[:])
 }
 

@@ -1,0 +1,89 @@
+package etcd
+
+import (
+	"context"
+	"sync"
+
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/client/v3/kubernetes"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
+	"google.golang.org/grpc"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/storage"
+	"k8s.io/apiserver/pkg/storage/cacher"
+	"k8s.io/apiserver/pkg/storage/etcd3"
+	"k8s.io/apiserver/pkg/storage/storagebackend"
+	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
+	"k8s.io/apiserver/pkg/storage/value/encrypt/identity"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
+)
+
+type compactor interface {
+	etcd3.Compactor
+	Stop()
+}
+
+// directKV calls the member as a function, where gRPC would take a fifth of a read's time. Streams still use gRPC.
+type directKV struct {
+	etcdserverpb.KVClient
+	member etcdserverpb.KVServer
+}
+
+func (kv directKV) Range(ctx context.Context, request *etcdserverpb.RangeRequest, _ ...grpc.CallOption) (*etcdserverpb.RangeResponse, error) {
+	// A lone member has applied every write that it has acknowledged, so there is nobody to ask.
+	request.Serializable = true
+	return kv.member.Range(ctx, request)
+}
+
+func (kv directKV) Txn(ctx context.Context, request *etcdserverpb.TxnRequest, _ ...grpc.CallOption) (*etcdserverpb.TxnResponse, error) {
+	return kv.member.Txn(ctx, request)
+}
+
+// connectDirectly makes the client that all kinds share, and starts compacting.
+func (e *Embedded) connectDirectly() error {
+	config, err := clientConfig(e.Transport())
+	if err != nil {
+		return err
+	}
+	if e.client, err = kubernetes.New(config); err != nil {
+		return err
+	}
+	kv := directKV{clientv3.RetryKVClient(e.client.Client), v3rpc.NewQuotaKVServer(e.member.Server)}
+	e.client.KV = etcd3.NewETCDLatencyTracker(clientv3.NewKVFromKVClient(kv, e.client.Client))
+	e.compactor = etcd3.NewCompactor(e.client.Client, storagebackend.DefaultCompactInterval, clock.RealClock{}, func() {})
+	return nil
+}
+
+// OpenStorage is the library's storage with a watch cache, on our own client. The library's constructor takes none.
+func (e *Embedded) OpenStorage(config *storagebackend.ConfigForResource, prefix string, key func(runtime.Object) (string, error),
+	newObject, newList func() runtime.Object, attributes storage.AttrFunc, triggers storage.IndexerFuncs, indexers *cache.Indexers,
+) (storage.Interface, factory.DestroyFunc, error) {
+	versioner, transformer := storage.APIObjectVersioner{}, config.Transformer
+	if transformer == nil {
+		transformer = identity.NewEncryptCheckTransformer()
+	}
+	stored, err := etcd3.New(e.client, e.compactor, config.Codec, newObject, newList, config.Prefix, prefix, config.GroupResource,
+		etcd3.WithCorruptObjErrorHandlingTransformer(transformer), config.LeaseManagerConfig,
+		etcd3.WithCorruptObjErrorHandlingDecoder(etcd3.NewDefaultDecoder(config.Codec, versioner)), versioner)
+	if err != nil {
+		return nil, nil, err
+	}
+	deletable := etcd3.NewStoreWithUnsafeCorruptObjectDeletion(stored, config.GroupResource)
+	cached, err := cacher.NewCacherFromConfig(cacher.Config{
+		Storage: deletable, Versioner: versioner, Codec: config.Codec, EventsHistoryWindow: config.EventsHistoryWindow,
+		GroupResource: config.GroupResource, ResourcePrefix: prefix, KeyFunc: key, NewFunc: newObject, NewListFunc: newList,
+		GetAttrsFunc: attributes, IndexerFuncs: triggers, Indexers: indexers,
+	})
+	if err != nil {
+		stored.Close()
+		return nil, nil, err
+	}
+	both := cacher.NewCacheDelegator(cached, deletable)
+	return both, sync.OnceFunc(func() {
+		both.Stop()
+		cached.Stop()
+		stored.Close()
+	}), nil
+}
