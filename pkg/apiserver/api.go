@@ -3,7 +3,6 @@ package apiserver
 import (
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -102,9 +101,7 @@ func (a *api) install(server *genericserver.GenericAPIServer, storage []*store.S
 			}
 		}
 		info := genericserver.NewDefaultAPIGroupInfo(group.Name, a.scheme, runtime.NewParameterCodec(a.scheme), a.codecs)
-		if !group.Protobuf {
-			info.NegotiatedSerializer = withoutProtobuf{a.codecs}
-		}
+		info.NegotiatedSerializer = encodingsOf(group, a.codecs)
 		info.PrioritizedVersions = nil
 		for _, version := range group.Versions {
 			info.PrioritizedVersions = append(info.PrioritizedVersions, schema.GroupVersion{Group: group.Name, Version: version})
@@ -122,16 +119,4 @@ func (a *api) install(server *genericserver.GenericAPIServer, storage []*store.S
 		}
 	}
 	return nil
-}
-
-// withoutProtobuf hides an encoding that a group's types lack. Were it offered, the host's namespace
-// controller and garbage collector would ask for it, fail, and not fall back to JSON.
-type withoutProtobuf struct {
-	runtime.NegotiatedSerializer
-}
-
-func (s withoutProtobuf) SupportedMediaTypes() []runtime.SerializerInfo {
-	return slices.DeleteFunc(slices.Clone(s.NegotiatedSerializer.SupportedMediaTypes()), func(info runtime.SerializerInfo) bool {
-		return info.MediaType == runtime.ContentTypeProtobuf
-	})
 }

@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mlplane/mlplane/internal/mpi"
@@ -47,9 +49,7 @@ func (r rig) timeStart(b *testing.B, count, workers int, prepare starter) time.D
 		all[number].Spec.MPIReplicaSpecs.Worker.Replicas = new(int32(workers))
 	}
 	start := prepare(b, j, all)
-	pods, err := metadata.NewForConfigOrDie(r.cluster.Config).Resource(corev1.SchemeGroupVersion.WithResource("pods")).
-		Namespace(j.namespace).Watch(b.Context(), metav1.ListOptions{ResourceVersion: "0"})
-	harness.Check(b, err)
+	pods := r.watchPods(b, j.namespace)
 	defer pods.Stop()
 	done := make(chan error, 1)
 	go func() { done <- awaitAdded(pods, count*(workers+1)) }()
@@ -59,6 +59,16 @@ func (r rig) timeStart(b *testing.B, count, workers int, prepare starter) time.D
 	start()
 	harness.Check(b, <-done)
 	return time.Since(began)
+}
+
+// watchPods resumes when the host drops a watcher that falls behind a burst.
+func (r rig) watchPods(b *testing.B, namespace string) watch.Interface {
+	pods := metadata.NewForConfigOrDie(r.cluster.Config).Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(namespace)
+	now, err := pods.List(b.Context(), metav1.ListOptions{})
+	harness.Check(b, err)
+	events, err := watchtools.NewRetryWatcherWithContext(b.Context(), now.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: pods.Watch})
+	harness.Check(b, err)
+	return events
 }
 
 func awaitAdded(events watch.Interface, missing int) error {
