@@ -96,12 +96,13 @@ func postJobs(b *testing.B, j jobs, all []*v2beta1.MPIJob) func() {
 	return func() { each(b, 0, len(all), posters, func(number int) error { return j.post(all[number]) }) }
 }
 
-// postChildren creates what the controller would, as an administrator, built beforehand and with no owner.
+// postChildren creates what the controller would, as an administrator and built beforehand.
 func (r rig) postChildren(b *testing.B, _ jobs, all []*v2beta1.MPIJob) func() {
 	var children []client.Object
 	for _, stored := range all {
-		v2beta1.SetDefaults(&stored.Spec)
-		mpi.PrepareForCreate(stored, v2beta1.SchemeGroupVersion.Version)
+		// The children need an owner, which the controller must leave alone.
+		stored.Spec.RunPolicy.ManagedBy = new(v2beta1.ManagedByMultiKueue)
+		harness.Check(b, r.cluster.Client.Create(b.Context(), stored))
 		job := mpi.Job{MPIJob: stored}
 		plan := job.Plan(job.Observe(nil, nil), time.Now())
 		for _, part := range plan.Parts {
@@ -116,8 +117,7 @@ func (r rig) postChildren(b *testing.B, _ jobs, all []*v2beta1.MPIJob) func() {
 		}
 	}
 	for _, child := range children {
-		child.SetOwnerReferences(nil)
-		// The controller would otherwise look at them.
+		// The controller would otherwise watch them.
 		for key := range mpi.ChildLabels {
 			child.GetLabels()[key] = "nobody"
 			if launcher, ok := child.(*batchv1.Job); ok {

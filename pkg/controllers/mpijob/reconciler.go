@@ -30,7 +30,8 @@ type reconciler struct {
 	host      client.Client
 	freshHost client.Reader
 	// warnings briefly remembers each child's latest Warning Event, by UID.
-	warnings *cache.Expiring
+	warnings  *cache.Expiring
+	newcomers *newcomers
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -38,6 +39,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err := r.freshJobs.Get(ctx, request.NamespacedName, stored); err != nil {
 		if apierrors.IsNotFound(err) {
 			forgetJob(request.NamespacedName)
+			r.newcomers.forget(request.NamespacedName)
 		}
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
@@ -65,8 +67,9 @@ func (r *reconciler) sync(ctx context.Context, stored *v2beta1.MPIJob) (wake tim
 		}
 		return wake, r.writeStatus(ctx, job, stored)
 	}
+	isNew := r.newcomers.arrive(stored)
 	p, err := r.decide(ctx, stored, false)
-	if err == nil && (p.decided || p.plan.Launcher != nil) {
+	if err == nil && (p.decided || p.plan.Launcher != nil && !isNew) {
 		p, err = r.decide(ctx, stored, true)
 	}
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	hostcache "sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	runtimecontroller "sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -34,7 +35,10 @@ func Setup(options mpi.Options) controller.Setup {
 	return func(env controller.Environment) error {
 		r := &reconciler{
 			options: options, now: time.Now, recorder: env.Recorder("mpi-job-controller"), warnings: cache.NewExpiring(),
-			jobs: env.Manager.GetClient(), freshJobs: env.Manager.GetAPIReader(),
+			jobs: env.Manager.GetClient(), freshJobs: env.Manager.GetAPIReader(), newcomers: &newcomers{since: time.Now()},
+		}
+		if err := apiutil.AddToProtobufScheme(v2beta1.AddToScheme); err != nil {
+			return err
 		}
 		build := builder.ControllerManagedBy(env.Manager).Named("mpijob").
 			For(&v2beta1.MPIJob{}, builder.OnlyMetadata).

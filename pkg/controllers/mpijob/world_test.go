@@ -2,6 +2,7 @@ package mpijob
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -25,6 +26,8 @@ import (
 type world struct {
 	*memory
 	now time.Time
+	// newcomers is all that a controller remembers, until it crashes.
+	newcomers *newcomers
 }
 
 func newWorld(version string, workers int32, customize func(*v2beta1.MPIJobSpec)) *world {
@@ -40,7 +43,8 @@ func newWorld(version string, workers int32, customize func(*v2beta1.MPIJobSpec)
 	customize(&job.Spec)
 	v2beta1.SetDefaults(&job.Spec)
 	mpi.PrepareForCreate(job, version)
-	w := &world{&memory{live: map[string]objects{}, cached: map[string]objects{}}, time.Unix(1e9, 0)}
+	w := &world{&memory{live: map[string]objects{}, cached: map[string]objects{}}, time.Unix(1e9, 0), &newcomers{}}
+	job.CreationTimestamp, job.Generation = metav1.NewTime(w.now), 1
 	w.put(job)
 	return w
 }
@@ -63,10 +67,13 @@ func (w *world) reconcile(writes int) error {
 	w.writesLeft = writes
 	r := &reconciler{
 		options: mpi.Options{Image: "mlplane", LauncherTimeout: time.Hour}, now: func() time.Time { return w.now },
-		recorder: &record.FakeRecorder{}, warnings: cache.NewExpiring(),
+		recorder: &record.FakeRecorder{}, warnings: cache.NewExpiring(), newcomers: w.newcomers,
 		jobs: w.memory, freshJobs: view{w.memory, false}, host: view{w.memory, true}, freshHost: view{w.memory, false},
 	}
 	_, err := r.Reconcile(context.Background(), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(w.job())})
+	if errors.Is(err, errCrashed) {
+		w.newcomers = &newcomers{since: w.now}
+	}
 	return err
 }
 
