@@ -10,8 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/apitesting/fuzzer"
 	metafuzzer "k8s.io/apimachinery/pkg/apis/meta/fuzzer"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/runtime/serializer/json"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/randfill"
 )
@@ -42,9 +43,14 @@ func TestNothingIsLostBetweenVersions(t *testing.T) {
 			t.Fatal(err)
 		}
 		codecs := serializer.NewCodecFactory(scheme)
-		through := func(data []byte, version string) []byte {
-			codec := codecs.LegacyCodec(schema.GroupVersion{Group: names.Group, Version: version})
-			return must(runtime.Encode(codec, must(runtime.Decode(codec, data)).DeepCopyObject()))
+		asJSON := json.NewSerializerWithOptions(json.DefaultMetaFactory, scheme, scheme, json.SerializerOptions{})
+		asStored := runtime.Encoder(asJSON)
+		if names.Protobuf {
+			asStored = protobuf.NewSerializer(scheme, scheme)
+		}
+		through := func(data []byte, version string, encoder runtime.Encoder) []byte {
+			object := must(runtime.Decode(codecs.UniversalDecoder(), data)).DeepCopyObject()
+			return must(runtime.Encode(codecs.EncoderForVersion(encoder, names.In(version).GroupVersion()), object))
 		}
 		for _, written := range names.Versions {
 			for seed := range int64(roundTripSeeds) {
@@ -54,7 +60,7 @@ func TestNothingIsLostBetweenVersions(t *testing.T) {
 				scheme.Default(object)
 				original := must(runtime.Encode(codecs.LegacyCodec(names.In(written).GroupVersion()), object))
 				for _, other := range names.Versions {
-					if back := through(through(original, other), written); !bytes.Equal(back, original) {
+					if back := through(through(original, other, asStored), written, asJSON); !bytes.Equal(back, original) {
 						t.Fatalf("%s through %s, seed %d:\n%s", names.In(written), other, seed, cmp.Diff(string(original), string(back)))
 					}
 				}
