@@ -12,6 +12,7 @@ import (
 
 	"github.com/mlplane/mlplane/internal/mpi"
 	"github.com/mlplane/mlplane/internal/readiness"
+	"github.com/mlplane/mlplane/internal/state"
 	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
 )
 
@@ -25,11 +26,11 @@ type Child struct {
 // MPIJob describes a job with its pods and other children.
 func MPIJob(object *v2beta1.MPIJob, children []Child) Tree {
 	job := mpi.Job{MPIJob: object}
-	tree := treeOf("mpijob", &job.ObjectMeta, job.Status.Conditions, ptr.Deref(job.Spec.RunPolicy.Suspend, false))
+	tree := treeOf("mpijob", &job.ObjectMeta, job.Status.Conditions, job.Overview() == state.Suspended)
 	if tree.Level == readiness.Ready {
 		tree.State, tree.Settled = job.State(), job.Finished()
-	} else if state := job.State(); object.DeletionTimestamp == nil && state != "" && state != v2beta1.JobCreated && state != v2beta1.JobRunning {
-		tree.State = state
+	} else if current := job.State(); object.DeletionTimestamp == nil && current != "" && current != v2beta1.JobCreated && current != v2beta1.JobRunning {
+		tree.State = current
 	}
 	tree.Children = ownedBy(job, children)
 	if !job.Finished() {
@@ -66,8 +67,8 @@ func ownedBy(owner metav1.Object, children []Child) []Node {
 		}
 		node := Node{Name: child.Kind + "/" + child.GetName()}
 		if pod, ok := child.Object.(*corev1.Pod); ok {
-			state := mpi.PodState(pod)
-			node.State, node.Level, node.Detail = state.Reason, state.Level, phrases(labelled("on", pod.Spec.NodeName), state.Message)
+			reached := mpi.PodState(pod)
+			node.State, node.Level, node.Detail = reached.Reason, reached.Level, phrases(labelled("on", pod.Spec.NodeName), reached.Message)
 		} else if child.Kind == "job" {
 			node.Children = ownedBy(child, children)
 		}
