@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -23,87 +25,46 @@ import (
 
 // kindOptions holds the settings that a kind's registry and controller share.
 type kindOptions struct {
-	// MPIJob
-	mpi mpi.Options
-
-	// SageMaker
+	mpi       mpi.Options
 	sageMaker sagemaker.Connector
-
-	// KfDef
-	kfdef kfdef.Options
+	kfdef     kfdef.Options
 }
 
 func (o *kindOptions) addFlags(flags *pflag.FlagSet) {
-	// MPIJob
 	o.mpi.AddFlags(flags)
-
-	// SageMaker
 	o.sageMaker.AddFlags(flags)
-
-	// KfDef
 	o.kfdef.AddFlags(flags)
 }
 
 // complete checks the flags and loads the files that they name.
 func (o *kindOptions) complete() error {
-	// MPIJob
-	if err := o.mpi.Validate(); err != nil {
-		return err
-	}
-
-	// SageMaker
-	if err := o.sageMaker.Complete(); err != nil {
-		return err
-	}
-
-	// KfDef
-	if err := o.kfdef.Complete(); err != nil {
-		return err
-	}
-
-	return nil
+	return errors.Join(o.mpi.Validate(), o.sageMaker.Complete(), o.kfdef.Complete())
 }
 
 func (o *kindOptions) kinds(env store.Environment) ([]store.Kind, error) {
-	var kinds []store.Kind
-	// MPIJob
 	mpiJobs, err := mpijobregistry.New(env, o.mpi)
 	if err != nil {
 		return nil, err
 	}
-	kinds = append(kinds, mpiJobs)
-
-	// SageMaker
-	kinds = append(kinds, tuningregistry.New(env, &o.sageMaker), hostingregistry.New(env, &o.sageMaker))
-
-	// KfDef
-	kinds = append(kinds, kfdefregistry.New(env, &o.kfdef))
-
-	return kinds, nil
+	return []store.Kind{
+		mpiJobs,
+		tuningregistry.New(env, &o.sageMaker),
+		hostingregistry.New(env, &o.sageMaker),
+		kfdefregistry.New(env, &o.kfdef),
+	}, nil
 }
 
 // controllers returns every controller under its name in --controllers.
 func (o *kindOptions) controllers() map[string]controller.Setup {
 	return map[string]controller.Setup{
-		// MPIJob
-		"mpijob": mpijobcontroller.Setup(o.mpi),
-
-		// SageMaker
+		"mpijob":            mpijobcontroller.Setup(o.mpi),
 		"tuningjob":         tuningcontroller.Setup(&o.sageMaker),
 		"hostingdeployment": hostingcontroller.Setup(&o.sageMaker),
-
-		// KfDef
-		"kfdef": kfdefcontroller.Setup(&o.kfdef),
+		"kfdef":             kfdefcontroller.Setup(&o.kfdef),
 	}
 }
 
 // helperCommands are run by the controllers, not by people.
 func helperCommands() []*cobra.Command {
-	return []*cobra.Command{
-		// MPIJob
-		execclient.Command(),
-
-		// KfDef
-		render.Command(),
-	}
+	return []*cobra.Command{execclient.Command(), render.Command()}
 }
