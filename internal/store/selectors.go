@@ -33,16 +33,20 @@ func (d *Definition[T, Spec, Status]) selectableValues(object runtime.Object) (l
 // indexers let the watch cache find the objects with a field's value without looking at the others.
 func (d *Definition[T, Spec, Status]) indexers() *cache.Indexers {
 	all := cache.Indexers{}
-	for name, value := range d.Fields {
-		all[storage.FieldIndex(name)] = func(object any) ([]string, error) {
-			return []string{value(object.(*hub[T, Spec, Status]).public())}, nil
+	for _, field := range d.Fields {
+		all[storage.FieldIndex(field.Name)] = func(object any) ([]string, error) {
+			return []string{field.Value(object.(*hub[T, Spec, Status]).public())}, nil
 		}
 	}
 	return &all
 }
 
 func (d *Definition[T, Spec, Status]) predicate(label labels.Selector, field fields.Selector) storage.SelectionPredicate {
-	return storage.SelectionPredicate{Label: label, Field: field, GetAttrs: d.selectableValues, IndexFields: slices.Sorted(maps.Keys(d.Fields))}
+	predicate := storage.SelectionPredicate{Label: label, Field: field, GetAttrs: d.selectableValues}
+	for _, indexed := range d.Fields {
+		predicate.IndexFields = append(predicate.IndexFields, indexed.Name)
+	}
+	return predicate
 }
 
 func (d *Definition[T, Spec, Status]) checkFieldSelector(name, value string) (string, string, error) {
