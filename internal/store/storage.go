@@ -32,6 +32,12 @@ type Storage struct {
 // Creates counts the objects that this process has created.
 func (s *Storage) Creates() int64 { return s.creates.Load() }
 
+func (s *Storage) countCreate(_ runtime.Object, options *metav1.CreateOptions) {
+	if len(options.DryRun) == 0 {
+		s.creates.Add(1)
+	}
+}
+
 // Holds reports whether the object with this name and UID is stored.
 func (s *Storage) Holds(ctx context.Context, namespace, name string, uid types.UID) (bool, error) {
 	object, err := s.store.Get(request.WithNamespace(ctx, namespace), name, &metav1.GetOptions{})
@@ -46,7 +52,7 @@ func (d *Definition[T, Spec, Status]) NewStorage(scheme *runtime.Scheme, options
 	rules := strategy[T, Spec, Status]{scheme, names.SimpleNameGenerator, d}
 	s := &Storage{Kind: d, adopt: d.adopt}
 	main := &registry.Store{
-		AfterCreate:               func(runtime.Object, *metav1.CreateOptions) { s.creates.Add(1) },
+		AfterCreate:               s.countCreate,
 		NewFunc:                   func() runtime.Object { return &hub[T, Spec, Status]{} },
 		NewListFunc:               func() runtime.Object { return &hubList[T, Spec, Status]{} },
 		DefaultQualifiedResource:  d.Names.Resource(),
