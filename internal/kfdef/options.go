@@ -4,6 +4,7 @@ package kfdef
 import (
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -22,6 +23,9 @@ type Options struct {
 	sourceAllow             []string
 	cacheSize, renderMemory resource.QuantityValue
 	renderTimeout           time.Duration
+
+	mu      sync.Mutex
+	planner *Planner
 }
 
 // AddFlags registers the flags and their defaults.

@@ -22,11 +22,19 @@ type Planner struct {
 	fetcher    *fetch.Fetcher
 	render     func(context.Context, render.Request) ([]render.Result, error)
 	allowedEnv []string
+	// alwaysFetch is for someone who did not fetch the revisions in use, and must show that they could.
+	alwaysFetch bool
 }
 
-// NewPlanner keeps its cache below dataDir, and renders with this process's own binary.
-func NewPlanner(options *Options, dataDir string) (*Planner, error) {
-	cache, err := fetch.NewCache(filepath.Join(dataDir, "kfdef-sources"), options.cacheSize.Value())
+// Planner returns the one planner of this process, so that the controller and plans share its limits.
+// It keeps its cache below dataDir, and renders with this process's own binary.
+func (o *Options) Planner(dataDir string) (*Planner, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.planner != nil {
+		return o.planner, nil
+	}
+	cache, err := fetch.NewCache(filepath.Join(dataDir, "kfdef-sources"), o.cacheSize.Value())
 	if err != nil {
 		return nil, err
 	}
@@ -34,8 +42,9 @@ func NewPlanner(options *Options, dataDir string) (*Planner, error) {
 	if err != nil {
 		return nil, err
 	}
-	renderer := render.NewRenderer(binary, options.renderMemory.Value(), options.renderTimeout)
-	return &Planner{fetcher: fetch.New(options.Sources, cache), render: renderer.Render, allowedEnv: options.AllowedEnv}, nil
+	renderer := render.NewRenderer(binary, o.renderMemory.Value(), o.renderTimeout)
+	o.planner = &Planner{fetcher: fetch.New(o.Sources, cache), render: renderer.Render, allowedEnv: o.AllowedEnv}
+	return o.planner, nil
 }
 
 // Memory spares a KfDef the renders whose inputs have not changed. It is lost without harm.
@@ -62,7 +71,7 @@ type Plan struct {
 func (p *Planner) Plan(ctx context.Context, kfdef *kfdefv1.KfDef, client corev1client.SecretInterface, memory *Memory) (*Plan, error) {
 	requested, interval := kfdef.Annotations[kfdefv1.RefetchAnnotation], kfdef.Spec.Interval
 	plan := &Plan{request: requestFor(kfdef), Complete: true, sources: &sources{
-		fetcher: p.fetcher, kfdef: kfdef, memory: memory, opened: map[string]opened{},
+		fetcher: p.fetcher, alwaysFetch: p.alwaysFetch, kfdef: kfdef, memory: memory, opened: map[string]opened{},
 		secrets: &secrets{declared: kfdef.Spec.Secrets, client: client, allowedEnv: p.allowedEnv, values: map[string]string{}},
 		refetch: requested != kfdef.Status.LastHandledRefetch || interval != nil && time.Since(memory.fetched) >= interval.Duration,
 	}}

@@ -43,7 +43,7 @@ func newPlanning(t testing.TB, dir, manifest string) *planning {
 	options.AddFlags(flags)
 	harness.Check(t, flags.Set("source-allow", dir))
 	harness.Check(t, options.Complete())
-	planner, err := NewPlanner(&options, t.TempDir())
+	planner, err := options.Planner(t.TempDir())
 	harness.Check(t, err)
 	p, inChild := &planning{Planner: planner, t: t}, planner.render
 	p.render = func(ctx context.Context, request render.Request) ([]render.Result, error) {

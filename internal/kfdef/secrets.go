@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -20,12 +21,17 @@ import (
 	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
 )
 
+// mask stands for a secret.
+const mask = "***"
+
 // secrets resolves spec.secrets, and remembers the values so that it can hide them.
 type secrets struct {
 	declared   []kfdefv1.Secret
 	client     corev1client.SecretInterface
 	allowedEnv []string
 	values     map[string]string
+	// earlier are the values of another spec, which are only hidden.
+	earlier []string
 }
 
 func (s *secrets) data(ctx context.Context, name string) (map[string][]byte, error) {
@@ -85,12 +91,26 @@ func (s *secrets) lookUp(ctx context.Context, name string) (string, error) {
 	return "", errors.New("it has no source in spec.secrets")
 }
 
+// alsoHide learns the values that another spec feeds to its parameters, as far as they can be read.
+func (s *secrets) alsoHide(ctx context.Context, kfdef *kfdefv1.KfDef) {
+	if kfdef == nil {
+		return
+	}
+	other := &secrets{declared: kfdef.Spec.Secrets, client: s.client, allowedEnv: s.allowedEnv, values: map[string]string{}}
+	for _, application := range mergeApplications(&kfdef.Spec, false) {
+		for _, parameter := range application.Parameters {
+			_, _ = other.resolve(ctx, []kfdefv1.Parameter{parameter})
+		}
+	}
+	s.earlier = slices.Collect(maps.Values(other.values))
+}
+
 var urlInText = regexp.MustCompile(`\w+://[^\s'"]+`)
 
-// redact hides the resolved values in each form that an error may quote them in, and the credentials in URLs.
-func (s *secrets) redact(text string) string {
+// redactor hides the values that are resolved by now, in each form that an error may quote them in, and the credentials in URLs.
+func (s *secrets) redactor() func(string) string {
 	var forms []string
-	for _, value := range s.values {
+	for _, value := range slices.AppendSeq(slices.Clone(s.earlier), maps.Values(s.values)) {
 		if quoted := strconv.Quote(value); value != "" {
 			inJSON, _ := json.Marshal(value) // A string cannot fail.
 			forms = append(forms, value, quoted[1:len(quoted)-1], string(inJSON[1:len(inJSON)-1]), base64.StdEncoding.EncodeToString([]byte(value)))
@@ -98,8 +118,14 @@ func (s *secrets) redact(text string) string {
 	}
 	// One value may contain another.
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	for _, form := range forms {
-		text = strings.ReplaceAll(text, form, "***")
+	forms = slices.Compact(forms)
+	return func(text string) string {
+		for _, form := range forms {
+			text = strings.ReplaceAll(text, form, mask)
+		}
+		if !strings.Contains(text, "://") {
+			return text
+		}
+		return urlInText.ReplaceAllStringFunc(text, source.Redact)
 	}
-	return urlInText.ReplaceAllStringFunc(text, source.Redact)
 }

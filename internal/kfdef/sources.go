@@ -17,11 +17,12 @@ import (
 
 // sources picks the revision of each source for one pass: the one in the status, unless it is time to fetch.
 type sources struct {
-	fetcher *fetch.Fetcher
-	kfdef   *kfdefv1.KfDef
-	secrets *secrets
-	memory  *Memory
-	refetch bool
+	fetcher     *fetch.Fetcher
+	kfdef       *kfdefv1.KfDef
+	secrets     *secrets
+	memory      *Memory
+	refetch     bool
+	alwaysFetch bool
 
 	opened map[string]opened
 	inUse  []kfdefv1.RepoCache
@@ -100,15 +101,16 @@ func (s *sources) open(name, id string, uri source.URI, fetchNow func() (fetch.C
 	}
 	slot := fmt.Sprintf("%.8x", sha256.Sum256([]byte(id)))
 	current, usable := s.pinned(slot)
-	if !usable || s.refetch {
+	if !usable || s.refetch || s.alwaysFetch {
 		fetched, err := fetchNow()
 		if err != nil {
 			err = fmt.Errorf("fetching %s: %w", name, err)
 		}
 		switch {
+		case err == nil && usable && !s.refetch:
 		case err == nil:
 			current = fetched
-		case usable:
+		case usable && !s.alwaysFetch:
 			s.stale = append(s.stale, err)
 		default:
 			s.opened[id] = opened{err: err}

@@ -24,7 +24,7 @@ const (
 
 // Report writes the outcome of a pass into the status: the plan's own problems, and those of applying it.
 func (plan *Plan) Report(kfdef *kfdefv1.KfDef, ofApplying []apply.Problem, now time.Time) {
-	problems, redact := slices.Concat(plan.Problems, ofApplying), plan.sources.secrets.redact
+	problems, redact := slices.Concat(plan.Problems, ofApplying), plan.sources.secrets.redactor()
 	for i := range problems {
 		problems[i].Message = redact(problems[i].Message)
 	}

@@ -3,6 +3,7 @@ package sagemaker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"regexp"
 	"sync"
 	"sync/atomic"
@@ -75,7 +76,9 @@ func (s *Session) identify(ctx context.Context) error {
 }
 
 func (s *Session) addMiddleware(stack *middleware.Stack) error {
-	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("mlplane", s.call), middleware.Before)
+	return errors.Join(
+		stack.Initialize.Add(middleware.InitializeMiddlewareFunc("mlplane", s.route), middleware.Before),
+		stack.Serialize.Add(middleware.SerializeMiddlewareFunc("mlplane", divertWrites), middleware.After))
 }
 
 func (s *Session) call(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,

@@ -23,6 +23,10 @@ type Environment struct {
 	Host *restclient.Config
 	// Authorizer answers what a user may do.
 	Authorizer authorizer.UnconditionalAuthorizer
+	// Loopback returns a new config that reaches this server as itself. It works only once the server serves.
+	Loopback func() *restclient.Config
+	// DataDir is the data directory.
+	DataDir string
 }
 
 // Kind is a Definition with its types erased, so that the server can hold a list of them.

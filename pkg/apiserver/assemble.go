@@ -14,6 +14,7 @@ import (
 	genericfilters "k8s.io/apiserver/pkg/server/filters"
 	"k8s.io/apiserver/pkg/server/healthz"
 	"k8s.io/client-go/informers"
+	"k8s.io/client-go/rest"
 	controllermetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/mlplane/mlplane/internal/gate"
@@ -108,13 +109,15 @@ func (s *server) defineAPI(kinds Kinds) (authorizer.Authorizer, error) {
 			return nil, err
 		}
 	}
-	served, err := kinds(store.Environment{Host: hostConfig, Authorizer: authorize})
+	served, err := kinds(store.Environment{Host: hostConfig, Authorizer: authorize, Loopback: s.loopback, DataDir: s.backend.dataDir})
 	if err != nil {
 		return nil, err
 	}
 	s.api, err = newAPI(served)
 	return authorize, err
 }
+
+func (s *server) loopback() *rest.Config { return asOwnClient(s.generic.LoopbackClientConfig) }
 
 func (s *server) handleRequests(config *genericserver.Config) {
 	// "log" is one of the few names that the host, too, lets stream for over a minute.

@@ -4,6 +4,7 @@ import (
 	"crypto/subtle"
 	"net/http"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -14,10 +15,11 @@ import (
 )
 
 // markOwnRequests must come before authentication, which removes the token.
+// What the server tries out in a user's name is that user's request.
 func markOwnRequests(next http.Handler, loopbackToken string) http.Handler {
 	own := []byte("Bearer " + loopbackToken)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), own) == 1 {
+		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), own) == 1 && r.Header.Get(authenticationv1.ImpersonateUserHeader) == "" {
 			r = r.WithContext(store.WithOwnRequest(r.Context()))
 		}
 		next.ServeHTTP(w, r)

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/endpoints/responsewriter"
 
+	"github.com/mlplane/mlplane/internal/forecast"
 	"github.com/mlplane/mlplane/internal/manifest"
 	"github.com/mlplane/mlplane/internal/store"
 )
@@ -35,7 +36,7 @@ func (a *api) explainMistyped(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		info, _ := request.RequestInfoFrom(r.Context())
 		kind, ours := kinds[schema.GroupResource{Group: info.APIGroup, Resource: info.Resource}]
-		writesObject := slices.Contains([]string{"create", "update", "patch"}, info.Verb) && (info.Subresource == "" || info.Subresource == "status")
+		writesObject := slices.Contains([]string{"create", "update", "patch"}, info.Verb) && slices.Contains([]string{"", "status", forecast.Subresource}, info.Subresource)
 		if !ours || !writesObject {
 			next.ServeHTTP(w, r)
 			return

@@ -48,3 +48,10 @@ rules:
 - apiGroups: [kfdef.apps.kubeflow.org]
   resources: [kfdefs]
   verbs: [create, update, patch, delete, deletecollection]
+# A plan changes nothing, but also needs the right to make the write, so it is of no use to viewers.
+- apiGroups: [sagemaker.aws.amazon.com]
+  resources: [hostingdeployments/plan]
+  verbs: [get, create]
+- apiGroups: [kfdef.apps.kubeflow.org]
+  resources: [kfdefs/plan]
+  verbs: [get, create]

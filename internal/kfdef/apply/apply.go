@@ -26,7 +26,7 @@ var namespaces = corev1.SchemeGroupVersion.WithResource("namespaces")
 // Apply brings the cluster to the objects, which are in the order of their applications. If they are complete,
 // it also prunes. save must store the status: no object is written before the inventory names it.
 func (p *Pass) Apply(ctx context.Context, objects []Object, complete bool, save func() error) (problems []Problem, err error) {
-	if p.catalog, err = discover(p.discovery); err != nil {
+	if p.catalog, err = p.access.discover(ctx); err != nil {
 		return holdAll(objects, []Problem{*problemOf(err)}), ctx.Err()
 	}
 	objects = p.catalog.place(objects, p.kfdef.Namespace)
@@ -106,7 +106,7 @@ func (p *Pass) watch(objects []Object) {
 	for _, entry := range p.inventory {
 		add(entry.ObjectReference)
 	}
-	p.watcher.want(client.ObjectKeyFromObject(p.kfdef), resources)
+	p.access.want(client.ObjectKeyFromObject(p.kfdef), resources)
 }
 
 // applyBatch tries every object first, so that the inventory gains only what the acting identity may write.
@@ -168,7 +168,7 @@ func (p *Pass) labelNamespace(ctx context.Context) error {
 		patch, _ := json.Marshal(metav1.PartialObjectMetadata{ // Plain data cannot fail.
 			ObjectMeta: metav1.ObjectMeta{Labels: all, ResourceVersion: namespace.ResourceVersion},
 		})
-		_, err = p.metadata.Resource(namespaces).Patch(ctx, namespace.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+		_, err = p.access.objects(namespaces, "").Patch(ctx, namespace.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
 	}
 	if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsInvalid(err) {
 		return err

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -36,9 +37,9 @@ type catalog struct {
 	unavailable sets.Set[string]
 }
 
-func discover(client discovery.ServerResourcesInterface) (catalog, error) {
+func discover(ctx context.Context, client discovery.ServerResourcesInterfaceWithContext) (catalog, error) {
 	c := catalog{kinds: map[schema.GroupKind][]served{}, unavailable: sets.New[string]()}
-	_, lists, err := client.ServerGroupsAndResources()
+	_, lists, err := client.ServerGroupsAndResourcesWithContext(ctx)
 	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && !partial {
 		return c, fmt.Errorf("asking the cluster what it serves: %w", err)
@@ -82,6 +83,7 @@ func (c catalog) nearest(kind schema.GroupVersionKind) (served, bool) {
 // definition is the kind that a rendered CRD brings.
 type definition struct {
 	kind       schema.GroupKind
+	plural     string
 	namespaced bool
 	versions   []string
 }
@@ -91,7 +93,7 @@ func parseDefinition(crd []byte) (*definition, error) {
 		Spec struct {
 			Group, Version string
 			Scope          apiextensionsv1.ResourceScope
-			Names          struct{ Kind string }
+			Names          struct{ Kind, Plural string }
 			Versions       []struct {
 				Name   string
 				Served bool
@@ -103,7 +105,7 @@ func parseDefinition(crd []byte) (*definition, error) {
 	}
 	spec := parsed.Spec
 	d := &definition{
-		kind:       schema.GroupKind{Group: spec.Group, Kind: spec.Names.Kind},
+		kind: schema.GroupKind{Group: spec.Group, Kind: spec.Names.Kind}, plural: spec.Names.Plural,
 		namespaced: spec.Scope != apiextensionsv1.ClusterScoped, versions: []string{spec.Version},
 	}
 	for _, v := range spec.Versions {

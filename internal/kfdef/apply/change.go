@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
@@ -31,7 +30,7 @@ var dryRun = []string{metav1.DryRunAll}
 type change struct {
 	*Pass
 	Object
-	api   dynamic.ResourceInterface
+	api   objectAPI
 	entry kfdefv1.InventoryEntry
 	// live is nil if the object does not exist.
 	live, desired *unstructured.Unstructured
@@ -44,11 +43,11 @@ func (c *change) inspect(ctx context.Context) (bool, *Problem) {
 	if !ok {
 		return false, &Problem{Severity: Waiting, Reason: "WaitingForCRD", Message: fmt.Sprintf("the cluster does not serve %s in %s yet", c.Kind, c.APIVersion)}
 	}
-	c.api = c.objects.Resource(kind.resource).Namespace(c.Namespace)
+	c.api = c.access.objects(kind.resource, c.Namespace)
 	recorded := c.inventory[keyOf(c.ObjectReference)]
 	last, isSettled := c.memory.settled[keyOf(c.ObjectReference)]
 	isSettled = isSettled && last.digest == c.digest && recorded.UID != "" && recorded.Application == c.Application
-	if isSettled && last.resourceVersion == c.watcher.version(kind.resource, c.Namespace, c.Name) {
+	if isSettled && last.resourceVersion == c.access.version(kind.resource, c.Namespace, c.Name) {
 		return false, last.health
 	}
 	c.entry = kfdefv1.InventoryEntry{ObjectReference: c.ObjectReference, Application: c.Application}

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/dynamic"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
@@ -24,7 +23,7 @@ const requestTimeout = 40 * time.Second
 // Cluster is the host. As itself, the server only discovers, watches metadata and looks at a KfDef's namespace.
 type Cluster struct {
 	config    *rest.Config
-	discovery discovery.ServerResourcesInterface
+	discovery discovery.ServerResourcesInterfaceWithContext
 	own       metadata.Interface
 	kfdefs    client.Reader
 	watcher   *watcher
@@ -75,13 +74,16 @@ type settled struct {
 type Pass struct {
 	// Secrets are those of the KfDef's namespace.
 	Secrets corev1client.SecretInterface
-	// Spared says, for each object that left the inventory without being deleted, why.
-	Spared []string
+	// Spared has the objects that left the inventory without being deleted.
+	Spared []Spared
 
-	*Cluster
-	kfdef    *kfdefv1.KfDef
-	objects  dynamic.Interface
-	metadata metadata.Interface
+	kfdef  *kfdefv1.KfDef
+	access access
+	// own and kfdefs read as the server.
+	own    metadata.Interface
+	kfdefs client.Reader
+	// discreet keeps the names in kfdefs from someone who may have no right to them.
+	discreet bool
 	catalog  catalog
 	memory   *Memory
 	// inventory indexes status.inventory.
@@ -90,18 +92,18 @@ type Pass struct {
 
 // Begin starts a pass for a KfDef that has an acting identity.
 func (c *Cluster) Begin(kfdef *kfdefv1.KfDef, memory *Memory) (*Pass, error) {
-	identity, config := kfdef.Status.ActingIdentity, rest.CopyConfig(c.config)
-	config.Impersonate = rest.ImpersonationConfig{UserName: identity.Username, UID: identity.UID, Groups: identity.Groups, Extra: identity.Extra}
-	core, err := corev1client.NewForConfig(config)
+	identity := kfdef.Status.ActingIdentity
+	user, err := c.as(rest.ImpersonationConfig{UserName: identity.Username, UID: identity.UID, Groups: identity.Groups, Extra: identity.Extra})
 	if err != nil {
 		return nil, err
 	}
-	p := &Pass{Cluster: c, Secrets: core.Secrets(kfdef.Namespace), kfdef: kfdef, memory: memory, inventory: map[key]kfdefv1.InventoryEntry{}}
-	if p.objects, err = dynamic.NewForConfig(config); err != nil {
-		return nil, err
-	}
-	if p.metadata, err = metadata.NewForConfig(config); err != nil {
-		return nil, err
+	return c.newPass(kfdef, memory, user, user.core), nil
+}
+
+func (c *Cluster) newPass(kfdef *kfdefv1.KfDef, memory *Memory, access access, core corev1client.SecretsGetter) *Pass {
+	p := &Pass{
+		Secrets: core.Secrets(kfdef.Namespace), kfdef: kfdef, access: access, own: c.own, kfdefs: c.kfdefs,
+		memory: memory, inventory: map[key]kfdefv1.InventoryEntry{},
 	}
 	if memory.settled == nil {
 		memory.settled = map[key]settled{}
@@ -109,7 +111,7 @@ func (c *Cluster) Begin(kfdef *kfdefv1.KfDef, memory *Memory) (*Pass, error) {
 	for _, entry := range kfdef.Status.Inventory {
 		p.inventory[keyOf(entry.ObjectReference)] = entry
 	}
-	return p, nil
+	return p
 }
 
 // record puts an entry in the inventory, and reports whether that changed it.

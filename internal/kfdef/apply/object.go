@@ -63,6 +63,10 @@ func keyOf(ref kfdefv1.ObjectReference) key {
 	return key{kindOf(ref).GroupKind(), ref.Namespace, ref.Name}
 }
 
+func referenceTo(u *unstructured.Unstructured) kfdefv1.ObjectReference {
+	return kfdefv1.ObjectReference{APIVersion: u.GetAPIVersion(), Kind: u.GetKind(), Namespace: u.GetNamespace(), Name: u.GetName()}
+}
+
 // Describe names an object for people.
 func Describe(ref kfdefv1.ObjectReference) string {
 	return ref.Kind + " " + path.Join(ref.Namespace, ref.Name)
@@ -75,7 +79,7 @@ func Parse(application string, rendered []byte) ([]Object, error) {
 		return nil, fmt.Errorf("the object %q needs a valid apiVersion, kind and metadata.name", u.GetKind()+" "+u.GetName())
 	}
 	object := Object{
-		ObjectReference: kfdefv1.ObjectReference{APIVersion: u.GetAPIVersion(), Kind: u.GetKind(), Namespace: u.GetNamespace(), Name: u.GetName()},
+		ObjectReference: referenceTo(&u),
 		Application:     application,
 		configurable:    u.GetLabels()[configurableLabel] == "true",
 		recreate:        u.GetAnnotations()[kfdefv1.RecreateAnnotation],

@@ -8,7 +8,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
@@ -21,7 +20,7 @@ func (p *Pass) Delete(ctx context.Context) ([]Problem, error) {
 		return nil, fmt.Errorf("reading namespace %s: %w", p.kfdef.Namespace, err)
 	}
 	terminating := err != nil || namespace.DeletionTimestamp != nil
-	if p.catalog, err = discover(p.discovery); err != nil {
+	if p.catalog, err = p.access.discover(ctx); err != nil {
 		return nil, err
 	}
 	p.watch(nil)
@@ -68,8 +67,16 @@ func (p *Pass) remove(ctx context.Context, entries []kfdefv1.InventoryEntry, ter
 	return problems, ctx.Err()
 }
 
+// Spared is an object that stays in the cluster.
+type Spared struct {
+	kfdefv1.ObjectReference
+	Because string
+}
+
+func (s Spared) String() string { return Describe(s.ObjectReference) + " stays, because " + s.Because }
+
 func (r removal) spare(entry kfdefv1.InventoryEntry, because string) {
-	r.Spared = append(r.Spared, Describe(entry.ObjectReference)+" stays, because "+because)
+	r.Spared = append(r.Spared, Spared{entry.ObjectReference, because})
 }
 
 // removeOne returns nil once an object is gone or spared.
@@ -86,7 +93,7 @@ func (r removal) removeOne(ctx context.Context, entry kfdefv1.InventoryEntry) *P
 	case !isServed:
 		return nil
 	}
-	api := r.objects.Resource(kind.resource).Namespace(entry.Namespace)
+	api := r.access.objects(kind.resource, entry.Namespace)
 	live, err := api.Get(ctx, entry.Name, metav1.GetOptions{})
 	if err == nil && r.isOurs(entry, live) && live.GetDeletionTimestamp() == nil {
 		var because string
@@ -120,7 +127,7 @@ func (r removal) isOurs(entry kfdefv1.InventoryEntry, live metav1.Object) bool {
 	return entry.UID == string(live.GetUID())
 }
 
-func deleteExactly(ctx context.Context, api dynamic.ResourceInterface, live *unstructured.Unstructured) error {
+func deleteExactly(ctx context.Context, api objectAPI, live *unstructured.Unstructured) error {
 	return api.Delete(ctx, live.GetName(), metav1.DeleteOptions{
 		Preconditions: metav1.NewUIDPreconditions(string(live.GetUID())), PropagationPolicy: new(metav1.DeletePropagationBackground),
 	})

@@ -26,7 +26,11 @@ const (
 func (r removal) reasonToSpare(ctx context.Context, entry kfdefv1.InventoryEntry, live *unstructured.Unstructured) (because string, err error) {
 	entry.UID = string(live.GetUID())
 	for i := range r.others {
-		if claimOn(&r.others[i], entry) != nil {
+		switch {
+		case claimOn(&r.others[i], entry) == nil:
+		case r.discreet:
+			return "another KfDef has it too", nil
+		default:
 			return fmt.Sprintf("the KfDef %s has it too", client.ObjectKeyFromObject(&r.others[i])), nil
 		}
 	}
@@ -103,7 +107,7 @@ func (r removal) occupantOf(ctx context.Context, namespace string) (string, erro
 
 func (r removal) firstOf(ctx context.Context, kind string, api served, namespace string, counts func(*metav1.PartialObjectMetadata) bool) (string, error) {
 	for options := (metav1.ListOptions{Limit: pageSize}); ; {
-		page, err := r.metadata.Resource(api.resource).Namespace(namespace).List(ctx, options)
+		page, err := r.access.list(ctx, api.resource, namespace, options)
 		if err != nil {
 			// The kind's CRD may have gone in this very pass.
 			return "", client.IgnoreNotFound(err)

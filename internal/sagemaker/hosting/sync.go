@@ -14,7 +14,10 @@ import (
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
-const askAgain = "correct the spec, or change spec.redeploy to try again"
+const (
+	reasonRolloutFailed = "RolloutFailed"
+	askAgain            = "correct the spec, or change spec.redeploy to try again"
+)
 
 func (r *run) sync(ctx context.Context) (lifecycle.Outcome, error) {
 	err := r.observe(ctx)
@@ -73,7 +76,7 @@ func (r *run) converge(ctx context.Context) (lifecycle.Outcome, error) {
 	case r.hasFleet() && inService && len(changes) == 0:
 		return r.rest(ctx)
 	case r.hasFailed():
-		outcome = r.stalled("RolloutFailed", r.status.Rollout.Failure, fmt.Sprintf("the endpoint is %s on config %s; ", r.live.EndpointStatus, r.liveConfig())+askAgain)
+		outcome = r.stalled(reasonRolloutFailed, r.status.Rollout.Failure, fmt.Sprintf("the endpoint is %s on config %s; ", r.live.EndpointStatus, r.liveConfig())+askAgain)
 	case r.hasFleet() && !inService:
 		outcome = r.stalled(string(r.live.EndpointStatus), r.status.FailureReason, "change spec.redeploy to roll out a new fleet")
 	case r.hasFleet():

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/clock"
@@ -60,7 +58,7 @@ func (r *Reconciler[T]) reconcile(ctx context.Context, key client.ObjectKey) (ti
 	if err := r.Client.Get(ctx, key, obj); err != nil {
 		return 0, err
 	}
-	spec, status, _ := r.Kind.Parts(obj)
+	spec, _, _ := r.Kind.Parts(obj)
 	deleting := obj.GetDeletionTimestamp() != nil
 	if deleting && (spec.DeletionPolicy == v1.DeletionPolicyRetain || !r.Kind.Owes(obj) || !controllerutil.ContainsFinalizer(obj, v1.Finalizer)) {
 		return 0, r.editFinalizers(ctx, obj, controllerutil.RemoveFinalizer)
@@ -72,8 +70,8 @@ func (r *Reconciler[T]) reconcile(ctx context.Context, key client.ObjectKey) (ti
 	}
 
 	writer := newStatusWriter(r, obj)
-	pass := &Pass{object: obj, spec: spec, status: status, clock: r.Clock, exists: r.exists, Checkpoint: writer.checkpoint}
-	outcome, err := r.step(ctx, pass, obj)
+	pass := r.Kind.newPass(obj, r.Client, r.Clock, writer.checkpoint)
+	outcome, err := r.Kind.step(ctx, r.Connector, pass, obj)
 	failure, inAWS := errors.AsType[*sagemaker.Error](err)
 	if err != nil && !inAWS {
 		return 0, err
@@ -89,28 +87,6 @@ func (r *Reconciler[T]) reconcile(ctx context.Context, key client.ObjectKey) (ti
 		return 0, err
 	}
 	return r.next(obj, pass, outcome), nil
-}
-
-func (r *Reconciler[T]) step(ctx context.Context, pass *Pass, obj T) (outcome Outcome, err error) {
-	deleting := obj.GetDeletionTimestamp() != nil
-	if r.Kind.AtRest != nil && !deleting {
-		if state := r.Kind.AtRest(obj); state != nil {
-			return Outcome{State: *state, Done: true}, nil
-		}
-	}
-	if pass.AWS, err = r.Connector.Connect(ctx, obj.GetNamespace(), pass.spec); err != nil {
-		return outcome, err
-	}
-	if pass.grant, err = r.Connector.GrantFor(obj.GetNamespace()); err != nil {
-		return outcome, err
-	}
-	if err := pass.sameAccount(); err != nil {
-		return outcome, err
-	}
-	if deleting {
-		return r.Kind.Remove(ctx, pass, obj)
-	}
-	return r.Kind.Sync(ctx, pass, obj)
 }
 
 func outcomeOf(failure *sagemaker.Error, deleting bool) Outcome {
@@ -158,16 +134,4 @@ func (r *Reconciler[T]) editFinalizers(ctx context.Context, obj T, edit func(cli
 		return nil
 	}
 	return r.Client.Patch(ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
-}
-
-func (r *Reconciler[T]) exists(ctx context.Context, owner sagemaker.Owner) (bool, error) {
-	list, found := r.Kind.NewList(), false
-	if err := r.Client.List(ctx, list, client.InNamespace(owner.Namespace)); err != nil {
-		return false, err
-	}
-	err := meta.EachListItem(list, func(item runtime.Object) error {
-		found = found || item.(client.Object).GetUID() == owner.UID
-		return nil
-	})
-	return found, err
 }

@@ -74,7 +74,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{RequeueAfter: v.retryDelay(len(object.Status.Inventory) != managed)}, nil
 	}
 	v.stuckSince = time.Time{}
-	if interval := object.Spec.Interval; interval != nil && v.obstacle() == nil && !object.Spec.Suspend {
+	if interval := object.Spec.Interval; interval != nil && kfdef.Idleness(r.cluster, object) == nil {
 		return reconcile.Result{RequeueAfter: min(resyncPeriod, max(firstRetry, v.renders.UntilRefetch(interval.Duration)))}, nil
 	}
 	return reconcile.Result{RequeueAfter: resyncPeriod}, nil
@@ -87,27 +87,12 @@ func (r *reconciler) forget(request reconcile.Request) {
 	}
 }
 
-// obstacle returns why the cluster cannot be touched, or nil.
-func (v *visit) obstacle() *apply.Problem {
-	switch {
-	case v.cluster == nil:
-		return &apply.Problem{Severity: apply.Blocked, Reason: "NoCluster",
-			Message: "the server has no cluster to install into; start it with --kubeconfig or --in-cluster"}
-	case v.object.Status.ActingIdentity == nil:
-		return &apply.Problem{Severity: apply.Blocked, Reason: "NoIdentity",
-			Message: "nobody is recorded to act as; set spec.serviceAccountName, or change the spec to act as yourself"}
-	}
-	return nil
-}
-
 func (v *visit) install(ctx context.Context) ([]apply.Problem, error) {
-	if obstacle := v.obstacle(); obstacle != nil {
-		kfdef.ReportIdle(v.object, obstacle.Reason, obstacle.Message, time.Now())
-		return nil, v.save(ctx)
-	}
-	if v.object.Spec.Suspend {
-		v.cluster.Forget(client.ObjectKeyFromObject(v.object))
-		kfdef.ReportIdle(v.object, "Suspended", "nothing is fetched, applied or repaired while spec.suspend is true", time.Now())
+	if idle := kfdef.Idleness(v.cluster, v.object); idle != nil {
+		if v.cluster != nil && v.object.Spec.Suspend {
+			v.cluster.Forget(client.ObjectKeyFromObject(v.object))
+		}
+		kfdef.ReportIdle(v.object, idle.Reason, idle.Message, time.Now())
 		return nil, v.save(ctx)
 	}
 	if controllerutil.AddFinalizer(v.object, kfdefv1.Finalizer) {
@@ -144,7 +129,7 @@ func (v *visit) uninstall(ctx context.Context) ([]apply.Problem, error) {
 		return nil, nil
 	}
 	var problems []apply.Problem
-	switch obstacle := v.obstacle(); {
+	switch obstacle := kfdef.Obstacle(v.cluster, v.object); {
 	case len(v.object.Status.Inventory) == 0 || v.object.Spec.DeletionPolicy == kfdefv1.DeletionPolicyOrphan:
 	case obstacle != nil:
 		problems = append(problems, *obstacle)
@@ -172,11 +157,13 @@ func (v *visit) uninstall(ctx context.Context) ([]apply.Problem, error) {
 
 // reportSpared also logs, since a terminating namespace takes no Events.
 func (v *visit) reportSpared(ctx context.Context, pass *apply.Pass) {
-	for _, note := range pass.Spared {
-		log.FromContext(ctx).Info("Sparing an object", "why", note)
+	var notes []string
+	for _, spared := range pass.Spared {
+		log.FromContext(ctx).Info("Sparing an object", "why", spared.String())
+		notes = append(notes, spared.String())
 	}
-	if len(pass.Spared) > 0 {
-		v.events.Event(v.object, corev1.EventTypeNormal, "Spared", readiness.Shorten(strings.Join(pass.Spared, "; ")))
+	if len(notes) > 0 {
+		v.events.Event(v.object, corev1.EventTypeNormal, "Spared", readiness.Shorten(strings.Join(notes, "; ")))
 	}
 }
 

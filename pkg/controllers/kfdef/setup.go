@@ -43,7 +43,7 @@ func Setup(options *kfdef.Options) controller.Setup {
 		if env.Host == nil {
 			return build.Complete(r)
 		}
-		if r.planner, err = kfdef.NewPlanner(options, env.DataDir); err != nil {
+		if r.planner, err = options.Planner(env.DataDir); err != nil {
 			return err
 		}
 		if r.cluster, err = apply.NewCluster(env.Host, r.reader); err != nil {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/registry/rest"
 
+	"github.com/mlplane/mlplane/internal/forecast"
 	"github.com/mlplane/mlplane/internal/logs/subresource"
 	"github.com/mlplane/mlplane/internal/sagemaker"
 	"github.com/mlplane/mlplane/internal/sagemaker/admission"
@@ -21,15 +22,17 @@ import (
 
 const plural = "hostingdeployments"
 
+var names = store.Names{
+	Group: v1.GroupName, Kind: "HostingDeployment", Plural: plural,
+	Versions: []string{v1.SchemeGroupVersion.Version}, Categories: []string{"ml"},
+}
+
 // New describes the kind.
 func New(env store.Environment, connector *sagemaker.Connector) store.Kind {
 	gate := admission.Gate{Plural: plural, Connector: connector, Authorizer: env.Authorizer}
 	schemes := runtime.NewSchemeBuilder(v1.AddToScheme, store.AddQuery[v1.HostingDeploymentLogOptions])
 	return &store.Definition[v1.HostingDeployment, v1.HostingDeploymentSpec, v1.HostingDeploymentStatus]{
-		Names: store.Names{
-			Group: v1.GroupName, Kind: "HostingDeployment", Plural: plural,
-			Versions: []string{v1.SchemeGroupVersion.Version}, Categories: []string{"ml"},
-		},
+		Names:       names,
 		AddToScheme: schemes.AddToScheme,
 		Conditions:  func(status *v1.HostingDeploymentStatus) *[]condition.Condition { return &status.Conditions },
 		Resume: func(ctx context.Context, obj *v1.HostingDeployment) {
@@ -51,7 +54,7 @@ func New(env store.Environment, connector *sagemaker.Connector) store.Kind {
 		Columns: columns,
 		Fields:  selectable,
 		Subresources: func(deployments store.Objects[v1.HostingDeployment]) map[string]rest.Storage {
-			return map[string]rest.Storage{subresource.Name: newLog(deployments, connector)}
+			return map[string]rest.Storage{subresource.Name: newLog(deployments, connector), forecast.Subresource: newPlan(env, connector)}
 		},
 	}
 }

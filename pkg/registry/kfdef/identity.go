@@ -35,14 +35,24 @@ func recordIdentity(ctx context.Context, obj, old *kfdefv1.KfDef) {
 		return
 	}
 	obj.Status.ActingIdentity = nil
-	if account := obj.Spec.ServiceAccountName; account != "" {
+	if obj.Spec.ServiceAccountName != "" {
 		// The host adds a ServiceAccount's groups itself.
-		obj.Status.ActingIdentity = &kfdefv1.Identity{Username: serviceaccount.MakeUsername(obj.Namespace, account)}
+		obj.Status.ActingIdentity = &kfdefv1.Identity{Username: serviceAccountOf(obj)}
 	} else if writer, ok := request.UserFrom(ctx); ok {
 		obj.Status.ActingIdentity = &kfdefv1.Identity{
 			Username: writer.GetName(), UID: writer.GetUID(), Groups: writer.GetGroups(), Extra: writer.GetExtra(),
 		}
 	}
+}
+
+func serviceAccountOf(obj *kfdefv1.KfDef) string {
+	return serviceaccount.MakeUsername(obj.Namespace, obj.Spec.ServiceAccountName)
+}
+
+func mayImpersonate(ctx context.Context, judge authorizer.UnconditionalAuthorizer, obj *kfdefv1.KfDef) error {
+	return access.Require(ctx, judge, authorizer.AttributesRecord{
+		Verb: "impersonate", APIVersion: "v1", Resource: "serviceaccounts", Namespace: obj.Namespace, Name: obj.Spec.ServiceAccountName,
+	})
 }
 
 func (a admission) admitIdentity(ctx context.Context, obj, old *kfdefv1.KfDef) (found check.Findings) {
@@ -54,10 +64,7 @@ func (a admission) admitIdentity(ctx context.Context, obj, old *kfdefv1.KfDef) (
 	}
 	identity := obj.Status.ActingIdentity.Username
 	if account := obj.Spec.ServiceAccountName; account != "" && writer.GetName() != identity {
-		err := access.Require(ctx, a.authorizer, authorizer.AttributesRecord{
-			Verb: "impersonate", APIVersion: "v1", Resource: "serviceaccounts", Namespace: obj.Namespace, Name: account,
-		})
-		if apierrors.IsForbidden(err) {
+		if err := mayImpersonate(ctx, a.authorizer, obj); apierrors.IsForbidden(err) {
 			found.Refuse(field.Forbidden(path, fmt.Sprintf(
 				"%s may not impersonate the ServiceAccount %s; get that right, or remove this field to act as yourself", writer.GetName(), account)))
 		} else if err != nil {

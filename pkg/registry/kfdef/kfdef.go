@@ -8,8 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/warning"
 
+	"github.com/mlplane/mlplane/internal/forecast"
 	"github.com/mlplane/mlplane/internal/kfdef"
 	"github.com/mlplane/mlplane/internal/store"
 	"github.com/mlplane/mlplane/pkg/apis/check"
@@ -19,13 +21,15 @@ import (
 	"github.com/mlplane/mlplane/pkg/apis/kfdef/validation"
 )
 
+var names = store.Names{
+	Group: kfdefv1.GroupName, Kind: "KfDef", Plural: "kfdefs",
+	Versions: []string{kfdefv1.SchemeGroupVersion.Version}, Categories: []string{"ml"},
+}
+
 // New returns the kind KfDef.
 func New(env store.Environment, options *kfdef.Options) store.Kind {
 	return &store.Definition[kfdefv1.KfDef, kfdefv1.KfDefSpec, kfdefv1.KfDefStatus]{
-		Names: store.Names{
-			Group: kfdefv1.GroupName, Kind: "KfDef", Plural: "kfdefs",
-			Versions: []string{kfdefv1.SchemeGroupVersion.Version}, Categories: []string{"ml"},
-		},
+		Names:         names,
 		AddToScheme:   kfdefv1.AddToScheme,
 		Conditions:    func(status *kfdefv1.KfDefStatus) *[]condition.Condition { return &status.Conditions },
 		Prepare:       recordIdentity,
@@ -35,6 +39,9 @@ func New(env store.Environment, options *kfdef.Options) store.Kind {
 		Adopt:         forgetRecords,
 		Columns:       columns,
 		Fields:        selectable,
+		Subresources: func(store.Objects[kfdefv1.KfDef]) map[string]rest.Storage {
+			return map[string]rest.Storage{forecast.Subresource: newPlan(env, options)}
+		},
 	}
 }
 

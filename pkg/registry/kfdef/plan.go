@@ -1,0 +1,67 @@
+package kfdef
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/apiserver/pkg/warning"
+	restclient "k8s.io/client-go/rest"
+
+	"github.com/mlplane/mlplane/internal/forecast"
+	"github.com/mlplane/mlplane/internal/kfdef"
+	"github.com/mlplane/mlplane/internal/kfdef/apply"
+	"github.com/mlplane/mlplane/internal/store"
+	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
+)
+
+func newPlan(env store.Environment, options *kfdef.Options) rest.Storage {
+	return &forecast.Storage[*kfdefv1.KfDef, *kfdefv1.KfDefPlan]{
+		Names: names, AddToScheme: kfdefv1.AddToScheme, Loopback: env.Loopback,
+		NewObject: func() *kfdefv1.KfDef { return &kfdefv1.KfDef{} },
+		NewPlan:   func() *kfdefv1.KfDefPlan { return &kfdefv1.KfDefPlan{} },
+		Plan:      planning{env, options}.plan,
+	}
+}
+
+type planning struct {
+	store.Environment
+	options *kfdef.Options
+}
+
+func (p planning) plan(ctx context.Context, write forecast.Write[*kfdefv1.KfDef]) (*kfdefv1.KfDefPlan, error) {
+	if p.Host == nil {
+		return nil, apierrors.NewBadRequest("a KfDef cannot be planned: " + kfdef.Obstacle(nil, write.Object).Message)
+	}
+	planner, err := p.options.Planner(p.DataDir)
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := apply.NewCluster(p.Host, write.Store)
+	if err != nil {
+		return nil, err
+	}
+	warn := func(text string) { warning.AddWarning(ctx, "", text) }
+	writer, err := p.writerFor(ctx, write)
+	if err != nil {
+		return nil, err
+	}
+	if identity := write.Object.Status.ActingIdentity; identity != nil && identity.Username != writer.UserName {
+		warn(fmt.Sprintf("this plan was checked against your rights, but the KfDef acts as %s", identity.Username))
+	}
+	return planner.Forecast(ctx, cluster, kfdef.Forecast{KfDef: write.Object, Stored: write.Stored, Reader: write.Caller, Writer: writer, Warn: warn})
+}
+
+// writerFor returns the KfDef's ServiceAccount if the caller may act as that, so that the plan shows what it would be refused.
+func (p planning) writerFor(ctx context.Context, write forecast.Write[*kfdefv1.KfDef]) (restclient.ImpersonationConfig, error) {
+	if write.Object.Spec.ServiceAccountName == "" {
+		return write.Caller, nil
+	}
+	switch err := mayImpersonate(ctx, p.Authorizer, write.Object); {
+	case apierrors.IsForbidden(err):
+		return write.Caller, nil
+	default:
+		return restclient.ImpersonationConfig{UserName: serviceAccountOf(write.Object)}, err
+	}
+}
