@@ -66,7 +66,7 @@ func rootCommand(s *session) *cobra.Command {
 	root.SetErr(s.ErrOut)
 	s.flags.AddFlags(root.PersistentFlags())
 	s.completeConfigFlags(root)
-	root.AddCommand(statusCommand(s), logsCommand(s), trialsCommand(s), suspendCommand(s), resumeCommand(s), retryCommand(s), validateCommand(s))
+	root.AddCommand(statusCommand(s), logsCommand(s), planCommand(s), trialsCommand(s), suspendCommand(s), resumeCommand(s), retryCommand(s), validateCommand(s))
 	root.AddCommand(release.Command("kubectl-mlplane"))
 	return root
 }

@@ -13,6 +13,8 @@ import (
 type session struct {
 	genericiooptions.IOStreams
 	flags *genericclioptions.ConfigFlags
+	// colors is the flag --color, of a command that has it.
+	colors string
 }
 
 func newSession(streams genericiooptions.IOStreams) *session {
@@ -48,5 +50,5 @@ func (s *session) terminal() (width, height int, ok bool) {
 // colorful reports whether the output may have colours.
 func (s *session) colorful() bool {
 	_, _, ok := s.terminal()
-	return ok && os.Getenv("NO_COLOR") == ""
+	return s.colors == "always" || s.colors != "never" && ok && os.Getenv("NO_COLOR") == ""
 }
