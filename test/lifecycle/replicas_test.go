@@ -99,11 +99,21 @@ func awaitLeader(t *testing.T, replicas []*harness.Server) (leader *harness.Serv
 	return leader
 }
 
+// expectPlansFromAll checks that a plan needs neither the lead nor its kind's controller.
+func expectPlansFromAll(t *testing.T, replicas []*harness.Server, tree string) {
+	manifest := strings.Replace(harness.JSON(t, harness.KfDef.Example(t, "default", "planned")), "http://127.0.0.1:8879/manifests.tar.gz", tree, 1)
+	for _, replica := range replicas {
+		harness.Contains(t, replica.Kubectl(t, manifest, "create", "--raw", harness.KfDef.Path("default")+"/planned/plan", "-f", "-"), "Hello from a KfDef")
+	}
+}
+
 func TestReplicasLoseNoWriteWhileMembersAndLeadersDie(t *testing.T) {
 	t.Parallel()
 	members, endpoints := startEtcd(t)
 	cluster := harness.StartCluster(t)
-	replicas := startReplicas(t, cluster, "--etcd-servers", endpoints, "--controllers", "mpijob")
+	tree := harness.Path("artifacts", "examples", "kfdef", "manifests")
+	replicas := startReplicas(t, cluster, "--etcd-servers", endpoints, "--controllers", "mpijob", "--source-allow", tree)
+	expectPlansFromAll(t, replicas, tree)
 	object := create(t, cluster.Access, harness.KfDef.Example(t, "default", "written"))
 	writes := startLedger(t, object, replicas[0].Access, replicas[1].Access, replicas[2].Access)
 	// Every member dies in turn, so etcd's own leader does too.

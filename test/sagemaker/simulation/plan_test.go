@@ -1,0 +1,153 @@
+package simulation
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"testing"
+	"time"
+
+	sdk "github.com/aws/aws-sdk-go-v2/service/sagemaker"
+	"github.com/aws/aws-sdk-go-v2/service/sagemaker/types"
+	"pgregory.net/rapid"
+
+	"github.com/mlplane/mlplane/internal/sagemaker"
+	"github.com/mlplane/mlplane/internal/sagemaker/hosting"
+	"github.com/mlplane/mlplane/pkg/apis/condition"
+	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
+	"github.com/mlplane/mlplane/test/emulator"
+)
+
+// arnPrefix is what a plan cannot know of a new resource.
+var arnPrefix = regexp.MustCompile(`arn:(aws:sagemaker:[^:]+:\d+|\.\.\.):`)
+
+func (w *world) request(action string, body []byte) string {
+	var fields map[string]any
+	w.check(json.Unmarshal(arnPrefix.ReplaceAll(body, nil), &fields))
+	return fmt.Sprint(action, fields)
+}
+
+// expectAsPlanned plans a stored deployment, and compares every write, and the outcome, with what the controller then does.
+func (w *world) expectAsPlanned(d *deployment) *v1.HostingDeploymentPlan {
+	w.t.Helper()
+	var plan *v1.HostingDeploymentPlan
+	for plan == nil {
+		var err error
+		w.refresh(d)
+		equal(w, w.writesDuring(func() { plan, err = hosting.Forecast(ctx, w.connector, w.store, d, w.clock.Now(), func(string) {}) }), nil)
+		if sagemaker.FaultOf(err) == sagemaker.Lagging {
+			w.run(time.Second)
+		} else {
+			w.check(err)
+		}
+	}
+	var planned, done []string
+	for _, call := range plan.Calls {
+		planned = append(planned, w.request(call.Action, call.Request.Raw))
+	}
+	writes := slices.DeleteFunc(w.callsDuring(func() { w.run(8 * step) }), func(call emulator.Call) bool { return !call.IsWrite() })
+	for _, call := range writes {
+		done = append(done, w.request(call.Action, call.Body))
+	}
+	equal(w, planned, done)
+	equal(w, plan.ReplacesFleet, slices.ContainsFunc(writes, func(call emulator.Call) bool {
+		return call.Action == "UpdateEndpoint" || call.Action == "DeleteEndpoint"
+	}))
+	w.refresh(d)
+	var problems []v1.PlanProblem
+	if ready := condition.Find(d.Status.Conditions, condition.Ready); ready.Status != "True" {
+		problems = append(problems, v1.PlanProblem{Reason: ready.Reason, Message: ready.Message})
+	}
+	equal(w, plan.Problems, problems)
+	return plan
+}
+
+func TestAnyEditsAtAnyMomentGoAsPlanned(t *testing.T) {
+	edits := []func(*v1.HostingDeploymentSpec, int64){
+		func(s *v1.HostingDeploymentSpec, n int64) { s.ProductionVariants[0].InitialInstanceCount = &n },
+		func(s *v1.HostingDeploymentSpec, n int64) { s.ProductionVariants[1].InitialInstanceCount = &n },
+		func(s *v1.HostingDeploymentSpec, n int64) { s.ProductionVariants[1].InitialVariantWeight = &n },
+		func(s *v1.HostingDeploymentSpec, n int64) {
+			s.Models[n%2].Containers[0].Image = fmt.Sprint(newImage, n)
+		},
+		func(s *v1.HostingDeploymentSpec, n int64) { s.Redeploy = fmt.Sprint(n) },
+		func(s *v1.HostingDeploymentSpec, n int64) { s.Tags = tags(fmt.Sprint("key", n), "value") },
+		func(s *v1.HostingDeploymentSpec, n int64) { s.RetainAllVariantProperties = new(n%2 == 0) },
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(t)
+		d := w.deployment("canary")
+		w.create(d)
+		for range rapid.IntRange(0, 3).Draw(t, "rounds") {
+			w.run(rapid.SampledFrom([]time.Duration{0, step / 2, 3 * step, 6 * step}).Draw(t, "wait"))
+			w.edit(d, func() {
+				for _, i := range rapid.SliceOfN(rapid.IntRange(0, len(edits)-1), 1, 4).Draw(t, "edits") {
+					edits[i](&d.Spec, rapid.Int64Range(1, 4).Draw(t, "number"))
+				}
+			})
+		}
+		w.expectAsPlanned(d)
+	})
+}
+
+func TestTroubledEndpointsGoAsPlanned(t *testing.T) {
+	redeploy := func(w *world, d *deployment) {
+		w.edit(d, func() { d.Spec.Redeploy, d.Spec.Tags = "now", tags("a", "b") })
+	}
+	befall := func(w *world, d *deployment, status types.EndpointStatus, reason string) {
+		w.aws.Befall(d.Status.EndpointName, status, reason)
+		w.run(step)
+	}
+	for name, c := range map[string]struct {
+		history         func(*world, *deployment)
+		calls, problems int
+	}{
+		"failed": {func(w *world, d *deployment) { befall(w, d, types.EndpointStatusFailed, "unhealthy") }, 0, 1},
+		"failed and redeployed": {func(w *world, d *deployment) {
+			befall(w, d, types.EndpointStatusFailed, "unhealthy")
+			redeploy(w, d)
+		}, 8, 0},
+		"rolled back": {func(w *world, d *deployment) { w.setImage(d, brokenImage); w.run(3 * step) }, 0, 1},
+		"rolled back and reverted": {func(w *world, d *deployment) {
+			good := d.Spec.Models[0].Containers[0].Image
+			w.setImage(d, brokenImage)
+			w.run(3 * step)
+			w.setImage(d, good)
+		}, 2, 0},
+		"being deleted by someone": {func(w *world, d *deployment) {
+			_, err := w.outsider().DeleteEndpoint(ctx, &sdk.DeleteEndpointInput{EndpointName: &d.Status.EndpointName})
+			w.check(err)
+		}, 1, 0},
+		"already scaled by someone": {func(w *world, d *deployment) {
+			_, err := w.outsider().UpdateEndpointWeightsAndCapacities(ctx, &sdk.UpdateEndpointWeightsAndCapacitiesInput{
+				EndpointName:                &d.Status.EndpointName,
+				DesiredWeightsAndCapacities: []types.DesiredWeightAndCapacity{{VariantName: new("main"), DesiredInstanceCount: new(int32(6))}},
+			})
+			w.check(err)
+			w.run(2 * step)
+			w.edit(d, func() {
+				d.Spec.Redeploy, d.Spec.RetainAllVariantProperties, d.Spec.ProductionVariants[0].InitialInstanceCount = "now", new(true), new(int64(6))
+			})
+		}, 3, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			d := w.serving(w.deployment("basic"))
+			c.history(w, d)
+			plan := w.expectAsPlanned(d)
+			equal(w, []int{len(plan.Calls), len(plan.Problems)}, []int{c.calls, c.problems})
+		})
+	}
+}
+
+func TestAdoptionGoesAsPlanned(t *testing.T) {
+	w := newWorld(t)
+	w.foreignEndpoint("legacy", "legacy-config", "legacy-model")
+	d := w.deployment("basic")
+	d.Spec.EndpointName, d.Spec.Models[0].Containers[0].Image = "legacy", newImage
+	w.create(d)
+	equal(w, w.expectAsPlanned(d).Problems[0].Reason, "NameConflict")
+	w.edit(d, func() { d.Spec.AdoptExisting = new(true) })
+	equal(w, w.expectAsPlanned(d).ReplacesFleet, true)
+}
