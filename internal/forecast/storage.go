@@ -15,53 +15,70 @@ import (
 	restclient "k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/mlplane/mlplane/internal/seats"
 	"github.com/mlplane/mlplane/internal/store"
 )
 
-// Subresource is the name under which a Storage is served.
+// Subresource is the name under which plans are served.
 const Subresource = "plan"
 
-// timeLimit is below the 34 seconds that the library gives a POST, and the minute that the host gives any request.
-const timeLimit = 30 * time.Second
+const (
+	// timeLimit is below the 34 seconds that the library gives a POST, and the minute that the host gives any request.
+	timeLimit = 30 * time.Second
+	// maxPlans leaves the KfDef controller one of the four processes that render.
+	maxPlans        = 3
+	maxPlansPerUser = 2
+)
 
-// Storage serves the plans, of type P, for objects of type T.
-type Storage[T, P client.Object] struct {
+// Kind describes the plans, of type P, for objects of type T.
+type Kind[T, P client.Object] struct {
 	Names       store.Names
 	AddToScheme func(*runtime.Scheme) error
 	NewObject   func() T
 	NewPlan     func() P
-	Loopback    func() *restclient.Config
 	// Plan says what the controller would do about a write that the caller may make.
 	Plan func(context.Context, Write[T]) (P, error)
+}
 
-	slots slots
+// New returns the subresource.
+func New[T, P client.Object](env store.Environment, kind Kind[T, P]) rest.Storage {
+	return &storage[T, P]{
+		Kind: kind, loopback: env.Loopback,
+		seats: seats.Seats{What: "plans of this kind are under way", All: maxPlans, PerUser: maxPlansPerUser},
+	}
+}
+
+type storage[T, P client.Object] struct {
+	Kind[T, P]
+	loopback func() *restclient.Config
+	seats    seats.Seats
 }
 
 var _ interface {
 	rest.Getter
 	rest.NamedCreater
 	rest.StorageMetadata
-} = &Storage[client.Object, client.Object]{}
+} = &storage[client.Object, client.Object]{}
 
 // New returns the body of a POST.
-func (s *Storage[T, P]) New() runtime.Object { return s.NewObject() }
+func (s *storage[T, P]) New() runtime.Object { return s.NewObject() }
 
 // Destroy has nothing to release.
-func (*Storage[T, P]) Destroy() {}
+func (*storage[T, P]) Destroy() {}
 
 // ProducesMIMETypes adds none to the usual ones.
-func (*Storage[T, P]) ProducesMIMETypes(string) []string { return nil }
+func (*storage[T, P]) ProducesMIMETypes(string) []string { return nil }
 
 // ProducesObject tells OpenAPI that the answer is a plan.
-func (s *Storage[T, P]) ProducesObject(string) any { return s.NewPlan() }
+func (s *storage[T, P]) ProducesObject(string) any { return s.NewPlan() }
 
 // Get plans the stored object, as if it were written again.
-func (s *Storage[T, P]) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
+func (s *storage[T, P]) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
 	return s.serve(ctx, name, nil)
 }
 
 // Create plans a manifest, as if it were created or replaced the stored object.
-func (s *Storage[T, P]) Create(ctx context.Context, name string, body runtime.Object, admit rest.ValidateObjectFunc, _ *metav1.CreateOptions) (runtime.Object, error) {
+func (s *storage[T, P]) Create(ctx context.Context, name string, body runtime.Object, admit rest.ValidateObjectFunc, _ *metav1.CreateOptions) (runtime.Object, error) {
 	manifest := body.(T)
 	if manifest.GetName() != name {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("metadata.name is %q, but the URL names %q", manifest.GetName(), name))
@@ -72,16 +89,16 @@ func (s *Storage[T, P]) Create(ctx context.Context, name string, body runtime.Ob
 	return s.serve(ctx, name, manifest)
 }
 
-func (s *Storage[T, P]) serve(ctx context.Context, name string, manifest client.Object) (runtime.Object, error) {
+func (s *storage[T, P]) serve(ctx context.Context, name string, manifest client.Object) (runtime.Object, error) {
 	caller, ok := request.UserFrom(ctx)
 	if !ok {
 		return nil, apierrors.NewInternalError(errors.New("the request has no user"))
 	}
-	release, err := s.slots.take(caller.GetName())
+	leave, err := s.seats.Take(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer release()
+	defer leave()
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
 	var plan P

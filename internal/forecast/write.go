@@ -28,7 +28,7 @@ type Write[T client.Object] struct {
 
 // tryWrite has the server make the write as a dry run of the caller's. So it meets the very authorization, defaults,
 // webhooks, policies, quota and validation that the real one would. A nil manifest stands for the stored object.
-func (s *Storage[T, P]) tryWrite(ctx context.Context, caller user.Info, name string, manifest client.Object) (write Write[T], err error) {
+func (s *storage[T, P]) tryWrite(ctx context.Context, caller user.Info, name string, manifest client.Object) (write Write[T], err error) {
 	write.Caller = restclient.ImpersonationConfig{UserName: caller.GetName(), UID: caller.GetUID(), Groups: caller.GetGroups(), Extra: caller.GetExtra()}
 	if write.Store, err = s.connect(restclient.ImpersonationConfig{}); err != nil {
 		return write, err
@@ -62,20 +62,20 @@ func (s *Storage[T, P]) tryWrite(ctx context.Context, caller user.Info, name str
 	return write, err
 }
 
-func (*Storage[T, P]) versionOf(object client.Object, resourceVersion string) T {
+func (*storage[T, P]) versionOf(object client.Object, resourceVersion string) T {
 	version := object.DeepCopyObject().(T)
 	version.SetResourceVersion(resourceVersion)
 	version.SetManagedFields(nil)
 	return version
 }
 
-func (s *Storage[T, P]) connect(as restclient.ImpersonationConfig) (client.Client, error) {
+func (s *storage[T, P]) connect(as restclient.ImpersonationConfig) (client.Client, error) {
 	scheme, mapper := runtime.NewScheme(), meta.NewDefaultRESTMapper(nil)
 	if err := s.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
 	mapper.Add(s.Names.Preferred(), meta.RESTScopeNamespace)
-	config := s.Loopback()
+	config := s.loopback()
 	config.Impersonate, config.WarningHandlerWithContext = as, passWarningsOn{}
 	return client.New(config, client.Options{Scheme: scheme, Mapper: mapper})
 }

@@ -7,7 +7,7 @@ func APIError(err error) error {
 	switch FaultOf(err) {
 	case "":
 		return err
-	case Throttled, Paced:
+	case Throttled, Paced, Lagging:
 		return apierrors.NewTooManyRequests(err.Error(), 1)
 	case NoResource, NoEndpoint:
 		return apierrors.NewResourceExpired(err.Error())

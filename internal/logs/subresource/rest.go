@@ -11,6 +11,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 
 	"github.com/mlplane/mlplane/internal/logs"
+	"github.com/mlplane/mlplane/internal/seats"
 	"github.com/mlplane/mlplane/internal/store"
 )
 
@@ -19,19 +20,25 @@ const Name = "log"
 
 const plainText = "text/plain"
 
+// The server's limits on requests in flight leave streams out, so each kind has these.
+const (
+	maxStreams        = 256
+	maxStreamsPerUser = 64
+)
+
 // Open finds an object's log. What it refuses is answered with a proper status, which is too late once lines flow.
 // Whatever it opens must end with the context.
 type Open[T, Options any] func(context.Context, *T, *Options) (logs.Log, error)
 
 // New returns the subresource. The scheme must know Options, and store.AddQuery for them.
 func New[T, Options any](objects store.Objects[T], open Open[T, Options]) rest.Storage {
-	return &logREST[T, Options]{objects: objects, open: open}
+	return &logREST[T, Options]{objects: objects, open: open, seats: seats.Seats{What: "logs of this kind are open", All: maxStreams, PerUser: maxStreamsPerUser}}
 }
 
 type logREST[T, Options any] struct {
 	objects store.Objects[T]
 	open    Open[T, Options]
-	seats   seats
+	seats   seats.Seats
 }
 
 var (
@@ -57,8 +64,9 @@ func (r *logREST[_, Options]) Get(ctx context.Context, name string, options runt
 	return streamer(func() (io.ReadCloser, error) {
 		ctx, cancel := context.WithCancel(ctx)
 		var log logs.Log
-		err := r.seats.take(ctx)
+		leave, err := r.seats.Take(ctx)
 		if err == nil {
+			context.AfterFunc(ctx, leave)
 			log, err = r.open(ctx, obj, any(options).(*Options))
 		}
 		if err != nil {

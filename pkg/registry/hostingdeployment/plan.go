@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/warning"
 
@@ -16,20 +15,13 @@ import (
 )
 
 func newPlan(env store.Environment, connector *sagemaker.Connector) rest.Storage {
-	return &forecast.Storage[*v1.HostingDeployment, *v1.HostingDeploymentPlan]{
-		Names: names, AddToScheme: v1.AddToScheme, Loopback: env.Loopback,
+	return forecast.New(env, forecast.Kind[*v1.HostingDeployment, *v1.HostingDeploymentPlan]{
+		Names: names, AddToScheme: v1.AddToScheme,
 		NewObject: hosting.Kind.New,
 		NewPlan:   func() *v1.HostingDeploymentPlan { return &v1.HostingDeploymentPlan{} },
 		Plan: func(ctx context.Context, write forecast.Write[*v1.HostingDeployment]) (*v1.HostingDeploymentPlan, error) {
 			plan, err := hosting.Forecast(ctx, connector, write.Store, write.Object, time.Now(), func(text string) { warning.AddWarning(ctx, "", text) })
-			switch sagemaker.FaultOf(err) {
-			case "":
-				return plan, err
-			case sagemaker.Throttled, sagemaker.Paced, sagemaker.Lagging:
-				return nil, apierrors.NewTooManyRequests(err.Error(), 2)
-			default:
-				return nil, apierrors.NewServiceUnavailable(err.Error())
-			}
+			return plan, sagemaker.APIError(err)
 		},
-	}
+	})
 }

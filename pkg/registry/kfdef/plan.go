@@ -17,12 +17,12 @@ import (
 )
 
 func newPlan(env store.Environment, options *kfdef.Options) rest.Storage {
-	return &forecast.Storage[*kfdefv1.KfDef, *kfdefv1.KfDefPlan]{
-		Names: names, AddToScheme: kfdefv1.AddToScheme, Loopback: env.Loopback,
+	return forecast.New(env, forecast.Kind[*kfdefv1.KfDef, *kfdefv1.KfDefPlan]{
+		Names: names, AddToScheme: kfdefv1.AddToScheme,
 		NewObject: func() *kfdefv1.KfDef { return &kfdefv1.KfDef{} },
 		NewPlan:   func() *kfdefv1.KfDefPlan { return &kfdefv1.KfDefPlan{} },
 		Plan:      planning{env, options}.plan,
-	}
+	})
 }
 
 type planning struct {
