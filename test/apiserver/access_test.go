@@ -2,6 +2,7 @@ package apiserver_test
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -101,10 +102,45 @@ func TestTheHostDecidesWhoMayDoWhat(t *testing.T) {
 	harness.Contains(t, outcome(t, hosted().WithToken(t, "wrong"), harness.MPIJob.Path(namespace)), "Unauthorized")
 }
 
-// Each name costs an access review. That none waits for a client-side limit is a unit test of the server.
+func TestARightToOneNameReachesNoOther(t *testing.T) {
+	namespace := host().Namespace(t)
+	host().Kubectl(t, "", "-n", namespace, "create", "role", "one", "--verb=get", "--resource=mpijobs.kubeflow.org", "--resource-name=mine")
+	host().Kubectl(t, "", "-n", namespace, "create", "rolebinding", "one", "--role=one", "--serviceaccount="+namespace+":owner")
+	owner := host().ServiceAccount(t, namespace, "owner")
+	for _, access := range []*harness.Access{owner, hosted().Directly(t, owner)} {
+		harness.Contains(t, outcome(t, access, harness.MPIJob.Path(namespace)+"/mine"), "NotFound")
+		harness.Contains(t, outcome(t, access, harness.MPIJob.Path(namespace)+"/other"), "Forbidden")
+	}
+}
+
+func TestOnlyTheHostMayNameTheUserInAHeader(t *testing.T) {
+	jobs := harness.MPIJob.Path(host().Namespace(t))
+	harness.Contains(t, outcome(t, host().As(t, "nobody", "system:masters"), jobs), "OK")
+	for _, c := range []struct {
+		access *harness.Access
+		group  string
+		want   int
+	}{
+		// The administrator's certificate is valid, but not the proxy's.
+		{hosted().Access, "powerless", http.StatusOK},
+		{hosted().WithToken(t, ""), "system:masters", http.StatusForbidden},
+	} {
+		request, err := http.NewRequest(http.MethodGet, hosted().URL+jobs, nil)
+		harness.Check(t, err)
+		request.Header = http.Header{"X-Remote-User": {"nobody"}, "X-Remote-Group": {c.group}}
+		response, err := httpClient(t, c.access).Do(request)
+		harness.Check(t, err)
+		response.Body.Close()
+		if response.StatusCode != c.want {
+			t.Errorf("claiming the group %s gave %s", c.group, response.Status)
+		}
+	}
+}
+
+// Directly, each name costs an access review. That none waits for a client-side limit is a unit test of the server.
 func TestManyDistinctNamesAreAllAuthorized(t *testing.T) {
 	namespace := host().Namespace(t)
-	reader := jobReader(t, namespace)
+	reader := hosted().Directly(t, jobReader(t, namespace))
 	var gets errgroup.Group
 	gets.SetLimit(32)
 	for i := range 3000 {
