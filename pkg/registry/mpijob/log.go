@@ -72,14 +72,14 @@ func (p podLogs) open(ctx context.Context, job *v2beta1.MPIJob, options *v2beta1
 	if err != nil {
 		return nil, err
 	}
-	return func(out io.Writer) error {
+	return logs.Limit(func(out io.Writer) error {
 		defer lines.Close()
 		if options.Prefix {
 			out = logs.Prefix(out, fmt.Sprintf("[pod/%s/%s] ", source.Pod.Name, source.Container))
 		}
 		_, err := io.Copy(out, lines)
 		return err
-	}, nil
+	}, options.LimitBytes), nil
 }
 
 func (p podLogs) find(ctx context.Context, job mpi.Job, options *v2beta1.MPIJobLogOptions) (*mpi.LogSource, error) {
