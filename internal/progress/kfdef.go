@@ -23,17 +23,10 @@ func KfDef(kfdef *v1.KfDef) Tree {
 	for _, entry := range status.Inventory {
 		objects[entry.Application] = append(objects[entry.Application], Node{Name: objectName(entry.ObjectReference), Detail: labelled("in", entry.Namespace), Minor: true})
 	}
-	wanted, ready := sets.New[string](), 0
-	for _, application := range kfdef.Spec.Applications {
-		wanted.Insert(application.Name)
-	}
 	for _, application := range status.Applications {
-		if application.State == v1.ApplicationReady && wanted.Has(application.Name) {
-			ready++
-		}
 		tree.Children = append(tree.Children, applicationNode(application, objects[application.Name]))
 	}
-	tree.Detail = fmt.Sprintf("%d/%d applications ready, objects: %d", ready, len(wanted), len(status.Inventory))
+	tree.Detail = fmt.Sprintf("%s applications ready, objects: %d", ReadyApplications(kfdef), len(status.Inventory))
 	if identity := status.ActingIdentity; identity != nil {
 		tree.Detail = phrases(tree.Detail, "acts as "+identity.Username)
 	}
@@ -47,6 +40,20 @@ func KfDef(kfdef *v1.KfDef) Tree {
 		tree.Children = append(tree.Children, Node{Name: "repo " + repo.Name, Detail: labelled("at", repo.Revision)})
 	}
 	return tree
+}
+
+// ReadyApplications counts those of the spec, as in 2/3.
+func ReadyApplications(kfdef *v1.KfDef) string {
+	wanted, ready := sets.New[string](), 0
+	for _, application := range kfdef.Spec.Applications {
+		wanted.Insert(application.Name)
+	}
+	for _, application := range kfdef.Status.Applications {
+		if application.State == v1.ApplicationReady && wanted.Has(application.Name) {
+			ready++
+		}
+	}
+	return fmt.Sprintf("%d/%d", ready, len(wanted))
 }
 
 func applicationNode(application v1.ApplicationStatus, objects []Node) Node {

@@ -1,10 +1,10 @@
 package kfdef
 
 import (
-	"fmt"
 	"strconv"
 
 	"github.com/mlplane/mlplane/internal/overview"
+	"github.com/mlplane/mlplane/internal/progress"
 	"github.com/mlplane/mlplane/internal/state"
 	"github.com/mlplane/mlplane/internal/store"
 	"github.com/mlplane/mlplane/pkg/apis/condition"
@@ -31,7 +31,7 @@ var columns = []store.Column[kfdefv1.KfDef]{
 	view.StateColumn(),
 	view.ReadyColumn(),
 	view.ReasonColumn(),
-	{Name: "Applications", Description: "How many applications are ready, out of all.", Cell: readyApplications},
+	{Name: "Applications", Description: "How many applications are ready, out of all.", Cell: progress.ReadyApplications},
 	{Name: "Objects", Description: "How many objects the KfDef manages.", Cell: func(k *kfdefv1.KfDef) string {
 		return strconv.Itoa(len(k.Status.Inventory))
 	}},
@@ -43,17 +43,4 @@ var columns = []store.Column[kfdefv1.KfDef]{
 		return k.Status.ActingIdentity.Username
 	}},
 	overview.Wide(view.MessageColumn()),
-}
-
-func readyApplications(k *kfdefv1.KfDef) string {
-	names, ready := map[string]bool{}, 0
-	for _, application := range k.Spec.Applications {
-		names[application.Name] = true
-	}
-	for _, application := range k.Status.Applications {
-		if names[application.Name] && application.State == kfdefv1.ApplicationReady {
-			ready++
-		}
-	}
-	return fmt.Sprintf("%d/%d", ready, len(names))
 }
