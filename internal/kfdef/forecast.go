@@ -44,7 +44,7 @@ func (p *Planner) Forecast(ctx context.Context, cluster *apply.Cluster, asked Fo
 	if visitor.fetcher, err = p.fetcher.Scratch(inUse); err != nil {
 		return nil, err
 	}
-	defer visitor.fetcher.Discard()
+	defer func() { _ = visitor.fetcher.Discard() }() // The next start removes what is left.
 	plan, err := visitor.Plan(ctx, kfdef, rehearsal.Secrets, &Memory{})
 	if err != nil {
 		return nil, err
