@@ -42,6 +42,8 @@ type Embedded struct {
 
 // StartEmbedded opens the member in dir, or creates it. It refuses writes once its file exceeds quota bytes.
 func StartEmbedded(ctx context.Context, dir string, quota int64) (*Embedded, error) {
+	// With etcd's 10 GiB, the file would grow in steps of 16 MiB, and even an empty one take that much memory.
+	backend.InitialMmapSize = 1 << 20
 	if _, err := os.Stat(dir); errors.Is(err, os.ErrNotExist) {
 		if err := createMember(ctx, dir, quota); err != nil {
 			return nil, fmt.Errorf("creating the store in %s: %w", dir, err)

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime"
-	"runtime/debug"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -16,10 +14,6 @@ import (
 	"github.com/mlplane/mlplane/internal/controller"
 )
 
-// ballastBytes count as live heap, and take no memory since they are never touched.
-// With few objects stored, the collector would otherwise run after every few dozen writes.
-const ballastBytes = 64 << 20
-
 // Controllers runs the controllers until its context ends. It is called again after each pause.
 type Controllers func(context.Context, controller.Connections) error
 
@@ -28,8 +22,6 @@ func Run(ctx context.Context, options *Options, kinds Kinds, controllers Control
 	if err := options.complete(); err != nil {
 		return err
 	}
-	ballast := make([]byte, ballastBytes)
-	defer runtime.KeepAlive(ballast)
 	backend, err := options.storage.open(ctx)
 	if err != nil {
 		return err
@@ -61,8 +53,7 @@ func (s *server) run(ctx context.Context, controllers Controllers, out io.Writer
 			return err
 		}
 		s.announce(out)
-		// Starting leaves more garbage than an idle server makes in an hour.
-		debug.FreeOSMemory()
+		go tendMemory(ctx)
 		return s.lead(ctx, controllers)
 	})
 	parts.Go(func() error { s.issuer.Run(ctx); return nil })

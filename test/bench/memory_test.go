@@ -14,11 +14,11 @@ import (
 )
 
 // settling is how long a server has been ready when it counts as idle.
-const settling = 15 * time.Second
+const settling = 25 * time.Second
 
 // BenchmarkIdle starts servers with all their controllers: alone, behind an empty cluster, and behind a busy one.
 func BenchmarkIdle(b *testing.B) {
-	row := table(b, "An idle server with embedded etcd", "Host\tReady in\tMust\t\tResident MiB\tMust\t\tOf these, not the binary")
+	row := table(b, "An idle server with embedded etcd", "Host\tReady in\tMust\t\tResident MiB\tMust\t\tOf these, not a file")
 	measure := func(title string, server *harness.Server, mustMiB float64) float64 {
 		began := time.Now()
 		server.Launch(b)
