@@ -13,16 +13,7 @@ import (
 
 var view = overview.Of[kfdefv1.KfDef]{
 	Conditions: func(k *kfdefv1.KfDef) []condition.Condition { return k.Status.Conditions },
-	State: func(k *kfdefv1.KfDef) state.Word {
-		switch {
-		case k.Spec.Suspend:
-			return state.Suspended
-		// A failure that is retried, such as a download's, is not Stalled.
-		case condition.IsTrue(k.Status.Conditions, kfdefv1.ConditionDegraded):
-			return state.Broken
-		}
-		return state.ByReadiness(k.Status.Conditions)
-	},
+	State:      state.OfKfDef,
 }
 
 var selectable = []store.Field[kfdefv1.KfDef]{view.StateField()}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mlplane/mlplane/internal/overview"
 	"github.com/mlplane/mlplane/internal/sagemaker/tuning"
+	"github.com/mlplane/mlplane/internal/state"
 	"github.com/mlplane/mlplane/internal/store"
 	"github.com/mlplane/mlplane/pkg/apis/condition"
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
@@ -15,7 +16,7 @@ import (
 
 var view = overview.Of[job]{
 	Conditions: func(j *job) []condition.Condition { return j.Status.Conditions },
-	State:      tuning.Overview,
+	State:      state.OfTuningJob,
 }
 
 var selectable = []store.Field[job]{
