@@ -51,7 +51,7 @@ func (c *status) follow(ctx context.Context, t target) error {
 			return err
 		}
 		if tree.Settled && tree.Level == readiness.Stalled {
-			return fmt.Errorf("%s has stalled: %s", t, tree.State)
+			return fmt.Errorf("%s will not become ready by itself: %s", t, tree.Notes[0])
 		} else if tree.Settled {
 			return nil
 		}

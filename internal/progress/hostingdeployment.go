@@ -8,13 +8,14 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mlplane/mlplane/internal/readiness"
+	"github.com/mlplane/mlplane/internal/state"
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
 // HostingDeployment describes an endpoint with its rollout, variants, configs and models.
 func HostingDeployment(deployment *v1.HostingDeployment) Tree {
 	status := &deployment.Status
-	tree := treeOf("hostingdeployment", &deployment.ObjectMeta, status.Conditions, false)
+	tree := treeOf("hostingdeployment", &deployment.ObjectMeta, state.ByReadiness(status.Conditions), status.Conditions)
 	if status.EndpointARN != "" {
 		endpoint := inSageMaker("endpoint "+status.EndpointName, status.EndpointStatus, deployment.Spec.Region)
 		if status.EndpointURL != "" {
@@ -44,9 +45,9 @@ func HostingDeployment(deployment *v1.HostingDeployment) Tree {
 }
 
 // inSageMaker is a resource in one of SageMaker's own states.
-func inSageMaker(name, state, region string) Node {
-	node := Node{Name: name, State: state, Detail: "in " + region}
-	switch state {
+func inSageMaker(name, status, region string) Node {
+	node := Node{Name: name, State: status, Detail: "in " + region}
+	switch status {
 	case "InService", "Completed":
 		node.Level = readiness.Ready
 	case "Failed", "Stopped", "OutOfService", "UpdateRollbackFailed":

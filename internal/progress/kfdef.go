@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/mlplane/mlplane/internal/readiness"
+	"github.com/mlplane/mlplane/internal/state"
 	v1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
 )
 
@@ -15,9 +16,9 @@ var applicationLevels = map[v1.ApplicationState]readiness.Level{v1.ApplicationRe
 // KfDef describes an installation with its sources, applications and objects.
 func KfDef(kfdef *v1.KfDef) Tree {
 	status := &kfdef.Status
-	tree := treeOf("kfdef", &kfdef.ObjectMeta, status.Conditions, kfdef.Spec.Suspend)
+	tree := treeOf("kfdef", &kfdef.ObjectMeta, state.OfKfDef(kfdef), status.Conditions)
 	if kfdef.Annotations[v1.RefetchAnnotation] != status.LastHandledRefetch {
-		tree.Settled, tree.Notes = false, append(tree.Notes, "waiting: its sources are to be fetched again")
+		tree.Settled, tree.Notes = false, append(tree.Notes, "Pending: its sources are to be fetched again")
 	}
 	objects := map[string][]Node{}
 	for _, entry := range status.Inventory {

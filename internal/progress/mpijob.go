@@ -26,12 +26,8 @@ type Child struct {
 // MPIJob describes a job with its pods and other children.
 func MPIJob(object *v2beta1.MPIJob, children []Child) Tree {
 	job := mpi.Job{MPIJob: object}
-	tree := treeOf("mpijob", &job.ObjectMeta, job.Status.Conditions, job.Overview() == state.Suspended)
-	if tree.Level == readiness.Ready {
-		tree.State, tree.Settled = job.State(), job.Finished()
-	} else if current := job.State(); object.DeletionTimestamp == nil && current != "" && current != v2beta1.JobCreated && current != v2beta1.JobRunning {
-		tree.State = current
-	}
+	tree := treeOf("mpijob", &job.ObjectMeta, job.Overview(), job.Status.Conditions)
+	tree.Settled = tree.Settled && job.Overview() != state.Running
 	tree.Children = ownedBy(job, children)
 	if !job.Finished() {
 		tree.Detail = fmt.Sprintf("%d/%d workers ready", readyWorkers(job, children), job.Workers())

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mlplane/mlplane/internal/readiness"
+	"github.com/mlplane/mlplane/internal/state"
 	"github.com/mlplane/mlplane/pkg/apis/condition"
 )
 
@@ -36,25 +37,26 @@ type Tree struct {
 	Settled bool
 }
 
-// treeOf starts a tree with what the conditions of every kind say.
-func treeOf(kind string, object *metav1.ObjectMeta, conditions []condition.Condition, suspended bool) Tree {
-	tree := Tree{Node: Node{Name: kind + "/" + object.Name, State: "Pending"}}
-	ready := condition.Find(conditions, condition.Ready)
-	switch {
-	case ready == nil || ready.Status == metav1.ConditionUnknown:
-		tree.Notes = []string{"waiting: no controller has reported on it yet"}
-	case ready.ObservedGeneration != 0 && ready.ObservedGeneration < object.Generation:
-		tree.Notes = []string{"waiting: the controller has not yet reported on the last edit"}
-	case ready.Status == metav1.ConditionTrue:
-		tree.State, tree.Level, tree.Settled = ready.Reason, readiness.Ready, true
-	case condition.IsTrue(conditions, condition.Stalled) && !suspended:
-		tree.State, tree.Level, tree.Settled = ready.Reason, readiness.Stalled, true
-		tree.Notes = []string{"stalled: " + ready.Message}
-	default:
-		tree.State, tree.Notes = ready.Reason, []string{"waiting: " + ready.Message}
-	}
+var levels = map[state.Word]readiness.Level{
+	state.Running: readiness.Ready, state.Succeeded: readiness.Ready, state.Broken: readiness.Stalled, state.Failed: readiness.Stalled,
+}
+
+// treeOf starts a tree with the state that kubectl get shows, and the reason why the object is not ready.
+func treeOf(kind string, object *metav1.ObjectMeta, word state.Word, conditions []condition.Condition) Tree {
 	if object.DeletionTimestamp != nil {
-		tree.State, tree.Level, tree.Settled = "Deleting", readiness.Progressing, false
+		word = state.Terminating
+	}
+	tree := Tree{Node: Node{Name: kind + "/" + object.Name, State: string(word), Level: levels[word]}}
+	switch ready := condition.Find(conditions, condition.Ready); {
+	case ready == nil || ready.Status == metav1.ConditionUnknown:
+		tree.Notes = []string{"Pending: no controller has reported on it yet"}
+	case ready.ObservedGeneration != 0 && ready.ObservedGeneration < object.Generation:
+		tree.Notes = []string{"Pending: the controller has not yet reported on the last edit"}
+	case ready.Status == metav1.ConditionTrue:
+		tree.Settled = tree.Level == readiness.Ready
+	default:
+		tree.Notes = []string{ready.Reason + ": " + ready.Message}
+		tree.Settled = tree.Level == readiness.Stalled && condition.IsTrue(conditions, condition.Stalled)
 	}
 	return tree
 }

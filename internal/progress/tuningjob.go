@@ -6,13 +6,14 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"github.com/mlplane/mlplane/internal/state"
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
 // TuningJob describes a search with its trials.
 func TuningJob(job *v1.HyperparameterTuningJob) Tree {
 	status := &job.Status
-	tree := treeOf("hyperparametertuningjob", &job.ObjectMeta, status.Conditions, false)
+	tree := treeOf("hyperparametertuningjob", &job.ObjectMeta, state.OfTuningJob(job), status.Conditions)
 	if status.HyperParameterTuningJobARN == "" {
 		return tree
 	}

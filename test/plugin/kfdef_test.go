@@ -36,19 +36,19 @@ func TestAKfDefIsRetriedSuspendedAndResumed(t *testing.T) {
 	source := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(archive.Load().([]byte)) }))
 	defer source.Close()
 	u.kubectl(strings.Replace(twoApplications, "SOURCE", source.URL+"/r.tar.gz", 1), "create", "-f", "-")
-	tree := u.awaitStatus(kfdef, "RenderFailed 1/2 applications ready", "application first Ready", "application second Failed", "absent.yaml", "repo manifests at sha256:")
+	tree := u.awaitStatus(kfdef, "Broken 1/2 applications ready", "│ RenderFailed: ", "application first Ready", "application second Failed", "absent.yaml", "repo manifests at sha256:")
 	if wide := u.plugin("status", kfdef, "-o", "wide"); strings.Contains(tree, "configmap/one") || !strings.Contains(wide, "└─ configmap/one") {
 		t.Errorf("only -o wide must list objects:\n%s\n%s", tree, wide)
 	}
 
 	publish("configMapGenerator: [{name: two}]")
 	harness.Contains(t, u.plugin("retry", kfdef), "will be fetched and applied again")
-	u.watch(kfdef).awaitExit(0, "Ready 2/2 applications ready")
+	u.watch(kfdef).awaitExit(0, "Running 2/2 applications ready")
 
 	harness.Contains(t, u.plugin("suspend", kfdef), kfdef+" suspended")
 	harness.Contains(t, u.refused("retry", kfdef), "resume it instead")
 	w := u.watch(kfdef)
 	w.await(kfdef + " Suspended")
 	harness.Contains(t, u.plugin("resume", kfdef, "-o", "name"), "kfdef.kfdef.apps.kubeflow.org/platform")
-	w.awaitExit(0, kfdef+" Ready")
+	w.awaitExit(0, kfdef+" Running")
 }

@@ -35,7 +35,7 @@ func TestAJobIsWatchedToItsEnd(t *testing.T) {
 	u.kubectl(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "look-alike", "labels":
 		{"training.kubeflow.org/operator-name": "mpi-operator", "training.kubeflow.org/job-name": "allreduce"}}}`, "create", "-f", "-")
 	tree := u.awaitStatus("mj/allreduce",
-		"mpijob/allreduce Unschedulable 0/3 workers ready\n│ waiting: 1 of 3 workers unschedulable: no GPU",
+		"mpijob/allreduce Waiting 0/3 workers ready\n│ Unschedulable: 1 of 3 workers unschedulable: no GPU",
 		"├─ job/allreduce-launcher\n│ └─ pod/allreduce-launcher-", "├─ pod/allreduce-worker-0 Pending\n",
 		`pod/allreduce-worker-2 Unschedulable no GPU\x1b]0;title\a\u009b2J`,
 		"service/allreduce\n", "secret/allreduce-ssh\n", "configmap/allreduce-config\n")

@@ -15,7 +15,7 @@ func TestASearchIsWatchedAndRanked(t *testing.T) {
 	u := administrator(t)
 	const job = "hyperparametertuningjob/churn-search"
 	u.kubectl(example(t, harness.TuningJob, "maxNumberOfTrainingJobs: 4", "maxNumberOfTrainingJobs: 12", "TrainingJobs: 2", "TrainingJobs: 3"), "create", "-f", "-")
-	u.watch(job).awaitExit(0, "Completed 12/12 trials done", "12 completed, 0 running", "best trial validation:auc=0.")
+	u.watch(job).awaitExit(0, "Succeeded 12/12 trials done", "12 completed, 0 running", "best trial validation:auc=0.")
 
 	var board v1.Leaderboard
 	harness.Check(t, json.Unmarshal([]byte(u.plugin("trials", job, "-o", "json")), &board))
@@ -39,18 +39,18 @@ func TestAFailedEndpointIsRetried(t *testing.T) {
 	u := administrator(t)
 	const deployment = "hostingdeployment/churn"
 	u.kubectl(example(t, harness.HostingDeployment), "create", "-f", "-")
-	u.watch(deployment).awaitExit(0, deployment+" InService")
+	u.watch(deployment).awaitExit(0, deployment+" Running")
 	endpoint := u.kubectl("", "get", deployment, "-o", "jsonpath={.status.endpointName}")
 	u.awaitStatus(deployment, "endpoint "+endpoint+" InService in us-west-2", "variant main 1/1 instances, weight 1", " Live\n └─ model ")
 	harness.Contains(t, u.refused("retry", deployment), "no rollout has failed")
 	harness.Contains(t, u.refused("resume", deployment), "an endpoint cannot be paused")
 
 	hosted().aws.Befall(endpoint, types.EndpointStatusOutOfService, "the fleet was lost")
-	u.awaitStatus(deployment, "stalled: the fleet was lost")
-	u.watch(deployment).awaitExit(1, "has stalled: OutOfService")
+	u.awaitStatus(deployment, " Broken\n│ OutOfService: the fleet was lost")
+	u.watch(deployment).awaitExit(1, "by itself: OutOfService")
 	harness.Contains(t, u.plugin("retry", deployment), deployment+" will be rolled out again")
-	u.watch(deployment).awaitExit(0, deployment+" InService")
+	u.watch(deployment).awaitExit(0, deployment+" Running")
 
 	u.kubectl(example(t, harness.HostingDeployment, "1.7-1", "broken"), "apply", "-f", "-")
-	u.watch(deployment).awaitExit(1, "rollout Failed Update, to config ", "has stalled: RolloutFailed")
+	u.watch(deployment).awaitExit(1, "rollout Failed Update, to config ", "by itself: RolloutFailed")
 }

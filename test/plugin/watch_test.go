@@ -91,7 +91,7 @@ func TestWatchRedrawsATerminal(t *testing.T) {
 	w.await("1/3 workers ready", "\x1b[32mReady\x1b[0m")
 	u.kubectl("", "delete", "mpijob/allreduce")
 	_, history, _ := strings.Cut(w.awaitExit(1), "\x1b[?1049l")
-	harness.Contains(t, history, "1/3 workers ready", "error: mpijob/allreduce was deleted")
+	harness.Contains(t, history, "/3 workers ready", "error: mpijob/allreduce was deleted")
 }
 
 func TestWatchOutlastsARestartOfTheServer(t *testing.T) {
@@ -100,9 +100,9 @@ func TestWatchOutlastsARestartOfTheServer(t *testing.T) {
 	u := user{t, server.Access, "default"}
 	u.kubectl(example(t, harness.MPIJob), "create", "-f", "-")
 	w := u.watch("mpijob/allreduce")
-	w.await("waiting: no controller has reported on it yet")
+	w.await("Pending: no controller has reported on it yet")
 	server.Kill()
 	server.Args = append(server.Args[:len(server.Args)-1], "--controllers=mpijob")
 	server.Start(t)
-	w.awaitExit(1, "stalled: this server has no cluster", "has stalled: NoCluster")
+	w.awaitExit(1, "mpijob/allreduce Broken", "will not become ready by itself: NoCluster: this server has no cluster")
 }
