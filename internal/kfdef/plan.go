@@ -65,6 +65,8 @@ type Plan struct {
 	applications []*application
 	sources      *sources
 	request      render.Request
+	// asked is set if the plan answers a new value of the refetch annotation.
+	asked bool
 }
 
 // Plan renders a KfDef, and notes the revisions in its status. Only the end of ctx is an error; all else is a problem in the plan.
@@ -103,6 +105,7 @@ func (p *Planner) Plan(ctx context.Context, kfdef *kfdefv1.KfDef, client corev1c
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.LocalPath, b.LocalPath))
 	})
 	if plan.sources.refetch && len(plan.sources.stale) == 0 {
+		plan.asked = requested != kfdef.Status.LastHandledRefetch
 		kfdef.Status.LastHandledRefetch, memory.fetched = requested, time.Now()
 	}
 	return plan, nil

@@ -44,9 +44,10 @@ func (plan *Plan) Report(kfdef *kfdefv1.KfDef, ofApplying []apply.Problem, now t
 	ReportProblems(kfdef, problems, now)
 }
 
-// ReportApplying shows progress in the first pass over a spec, which can be long. The status is not yet that spec's.
+// ReportApplying shows progress in the first pass over a spec or a requested revision, which can be long.
+// The conditions still describe the one before.
 func (plan *Plan) ReportApplying(kfdef *kfdefv1.KfDef, now time.Time) {
-	if kfdef.Status.ObservedGeneration != kfdef.Generation {
+	if kfdef.Status.ObservedGeneration != kfdef.Generation || plan.asked {
 		readiness.Report(&kfdef.Status.Conditions, readiness.State{
 			Level: readiness.Progressing, Reason: "Applying", Message: fmt.Sprintf("applying %d objects", len(plan.Objects)),
 		}, kfdef.Generation, now)
