@@ -70,7 +70,8 @@ func (c *Cluster) installRBAC(t T) {
 			args = append(args, "-f", file)
 		}
 	}
-	c.Kubectl(t, "", args...)
+	// With a cache of its own: kubectl would go on expanding categories by what it discovered before the server came.
+	NewAccess(t, c.Kubeconfig).Kubectl(t, "", args...)
 	c.server = c.ServiceAccount(t, SystemNamespace, "mlplane")
 }
 
