@@ -29,10 +29,17 @@ type compactor interface {
 type directKV struct {
 	etcdserverpb.KVClient
 	member etcdserverpb.KVServer
+	// applied is closed once the writes that are committed by now can be read.
+	applied func() <-chan struct{}
 }
 
 func (kv directKV) Range(ctx context.Context, request *etcdserverpb.RangeRequest, _ ...grpc.CallOption) (*etcdserverpb.RangeResponse, error) {
-	// A lone member has applied every write that it has acknowledged, so there is nobody to ask.
+	// A lone member has nobody to ask what is committed. It must still wait: watchers hear of a write before it can be read.
+	select {
+	case <-kv.applied():
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 	request.Serializable = true
 	return kv.member.Range(ctx, request)
 }
@@ -50,7 +57,7 @@ func (e *Embedded) connectDirectly() error {
 	if e.client, err = kubernetes.New(config); err != nil {
 		return err
 	}
-	kv := directKV{clientv3.RetryKVClient(e.client.Client), v3rpc.NewQuotaKVServer(e.member.Server)}
+	kv := directKV{clientv3.RetryKVClient(e.client.Client), v3rpc.NewQuotaKVServer(e.member.Server), e.member.Server.ApplyWaitCommit}
 	e.client.KV = etcd3.NewETCDLatencyTracker(clientv3.NewKVFromKVClient(kv, e.client.Client))
 	e.compactor = etcd3.NewCompactor(e.client.Client, storagebackend.DefaultCompactInterval, clock.RealClock{}, func() {})
 	return nil
