@@ -5,6 +5,7 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"go/format"
 	"log"
 	"os"
 	"path/filepath"
@@ -31,5 +32,9 @@ func generate(file string) error {
 	if err := runtime.WriteSwaggerDocFunc(docs, &code); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(dir, "zz_generated.swagger_doc.go"), append(bytes.TrimSpace(code.Bytes()), '\n'), 0o644)
+	formatted, err := format.Source(code.Bytes())
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, "zz_generated.swagger_doc.go"), formatted, 0o644)
 }

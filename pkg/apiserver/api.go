@@ -41,7 +41,7 @@ func newAPI(kinds []store.Kind) (*api, error) {
 			return nil, err
 		}
 	}
-	a.codecs = serializer.NewCodecFactory(a.scheme, 
+	a.codecs = serializer.NewCodecFactory(a.scheme,
 		serializer.WithStreamingCollectionEncodingToJSON(), serializer.WithStreamingCollectionEncodingToProtobuf())
 	return a, nil
 }

@@ -33,7 +33,8 @@ func tendMemory(ctx context.Context) {
 		if gogc > 0 && live > 0 {
 			debug.SetGCPercent(gogc + int(100*spareBytes/live))
 		}
-		if allocated-atLastLook < quietBytes && allocated-atLastRelease > garbageBytes {
+		// A large heap is left to the runtime: collecting it costs seconds.
+		if live < spareBytes && allocated-atLastLook < quietBytes && allocated-atLastRelease > garbageBytes {
 			debug.FreeOSMemory()
 			atLastRelease = allocated
 		}

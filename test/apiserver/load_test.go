@@ -77,7 +77,9 @@ func TestOverloadIsRefusedWith429(t *testing.T) {
 			}
 			harness.Check(t, way.admin.Client.Create(t.Context(), harness.MPIJob.Example(t, namespace, "during")))
 			end()
-			harness.Eventually(t, func() error { return way.user.Client.Create(t.Context(), harness.MPIJob.Example(t, namespace, "after")) })
+			harness.Eventually(t, func() error {
+				return way.user.Client.Create(t.Context(), harness.MPIJob.Example(t, namespace, "after"))
+			})
 		})
 	}
 }

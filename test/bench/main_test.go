@@ -2,6 +2,7 @@
 package bench
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
 	"os"
@@ -29,9 +30,13 @@ func TestMain(m *testing.M) {
 
 // table prints rows in aligned columns when the benchmark ends. The testing package would cut a log short.
 func table(b *testing.B, title, headings string) (row func(format string, args ...any)) {
-	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	var text bytes.Buffer
+	out := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(out, "\n%s\n%s\n", title, headings)
-	b.Cleanup(func() { harness.Check(b, out.Flush()) })
+	b.Cleanup(func() {
+		harness.Check(b, out.Flush())
+		fmt.Print(&text)
+	})
 	return func(format string, args ...any) { fmt.Fprintf(out, format+"\n", args...) }
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-var churnFor = flag.Duration("churn", 20*time.Minute, "how long to create and delete; etcd first compacts after 10 minutes")
+var churnFor = flag.Duration("churn", 30*time.Minute, "how long to create and delete; etcd first compacts after 10 minutes")
 
 func standaloneJobs(b *testing.B) (*harness.Server, jobs) {
 	server := harness.StartServer(b, harness.ServerOptions{Args: []string{"--controllers=none"}})
@@ -22,7 +22,7 @@ func standaloneJobs(b *testing.B) (*harness.Server, jobs) {
 
 // BenchmarkGrowth gives the same work, in turns, to a server with -objects and to one with ten times as many.
 func BenchmarkGrowth(b *testing.B) {
-	const running, lists = 100, 50
+	const running, lists = 100, 100
 	type side struct {
 		*harness.Server
 		jobs
@@ -49,9 +49,10 @@ func BenchmarkGrowth(b *testing.B) {
 		count int
 		do    func(side, int) error
 	}{
-		{"Create", 4 * batch, func(s side, number int) error { return s.create(s.stored + number) }},
-		{"Status patch", 4 * batch, func(s side, number int) error { return s.patchStatus(s.stored+number, 1) }},
-		{"Delete", 4 * batch, func(s side, number int) error { return s.remove(s.stored + number) }},
+		// Together, and enough of them to span several collections of the larger heap.
+		{"Create, status patch and delete", 8 * batch, func(s side, number int) error {
+			return errors.Join(s.create(s.stored+number), s.patchStatus(s.stored+number, 1), s.remove(s.stored+number))
+		}},
 		{"A page of 500", lists, list("?limit=500")},
 		{"The 100 that are running", lists, list("?limit=500&fieldSelector=status.state=Running")},
 	} {
@@ -73,7 +74,7 @@ func BenchmarkChurn(b *testing.B) {
 	const kept, perSecond, periods = 1000, 25, 10
 	server, j := standaloneJobs(b)
 	each(b, 0, kept, clients, j.create)
-	row := table(b, "Memory under churn, at its highest in each period", "Until\tJobs replaced\tResident MiB\tOf these, not a file")
+	row := table(b, "Memory under churn, at its highest in each period", "Until\tJobs replaced\tLive heap MiB, at its end\tResident MiB\tOf these, not a file")
 	oldest, began, ticks := 0, time.Now(), time.Tick(time.Second)
 	for period := range time.Duration(periods) {
 		var resident, anonymous []float64
@@ -83,6 +84,7 @@ func BenchmarkChurn(b *testing.B) {
 			all, own := memoryOf(b, server.ID())
 			resident, anonymous = append(resident, all), append(anonymous, own)
 		}
-		row("%s\t%d\t%.0f\t%.0f", time.Since(began).Round(time.Minute), oldest, slices.Max(resident), slices.Max(anonymous))
+		row("%s\t%d\t%.0f\t%.0f\t%.0f", time.Since(began).Round(time.Minute), oldest,
+			heapOf(b, server.Access)/mebibyte, slices.Max(resident), slices.Max(anonymous))
 	}
 }
