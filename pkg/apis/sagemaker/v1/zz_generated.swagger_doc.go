@@ -2,41 +2,44 @@
 
 package v1
 
-var map_HostingDeploymentLogOptions = map[string]string {
-		"": "HostingDeploymentLogOptions are the query parameters of a deployment's subresource \"log\".",
-		"variant": "variant is the name of a production or shadow variant. The default is all of them.",
-		"follow": "follow keeps the stream open until the endpoint is deleted.",
-		"sinceSeconds": "sinceSeconds leaves out the lines that are older than this. It is at least 1, and excludes sinceTime.",
-		"sinceTime": "sinceTime leaves out the lines before this RFC 3339 time, such as 2026-01-02T15:04:05Z.",
-		"tailLines": "tailLines starts this many of CloudWatch's events before the end. The default is the whole log.",
-		"limitBytes": "limitBytes ends the stream after this many bytes, even within a line. It is at least 1.",
-		"timestamps": "timestamps starts each line with its RFC 3339 time.",
-		"prefix": "prefix starts each line with [STREAM], the name of its log stream, which tells the instances apart.",
+var map_HostingDeploymentLogOptions = map[string]string{
+	"":             "HostingDeploymentLogOptions are the query parameters of a deployment's subresource \"log\".",
+	"variant":      "variant is the name of a production or shadow variant. The default is all of them.",
+	"follow":       "follow keeps the stream open until the endpoint is deleted.",
+	"sinceSeconds": "sinceSeconds leaves out the lines that are older than this. It is at least 1, and excludes sinceTime.",
+	"sinceTime":    "sinceTime leaves out the lines before this RFC 3339 time, such as 2026-01-02T15:04:05Z.",
+	"tailLines":    "tailLines starts this many of CloudWatch's events before the end. The default is the whole log.",
+	"limitBytes":   "limitBytes ends the stream after this many bytes, even within a line. It is at least 1.",
+	"timestamps":   "timestamps starts each line with its RFC 3339 time.",
+	"prefix":       "prefix starts each line with [STREAM], the name of its log stream, which tells the instances apart.",
 }
+
 func (HostingDeploymentLogOptions) SwaggerDoc() map[string]string {
 	return map_HostingDeploymentLogOptions
 }
 
-var map_HyperparameterTuningJobLogOptions = map[string]string {
-		"": "HyperparameterTuningJobLogOptions are the query parameters of a tuning job's subresource \"log\".",
-		"trial": "trial is the name of one of the job's trials, or \"best\". The default is the newest that runs, or else the best, or else the newest.",
-		"follow": "follow keeps the stream open until the trial has ended.",
-		"sinceSeconds": "sinceSeconds leaves out the lines that are older than this. It is at least 1, and excludes sinceTime.",
-		"sinceTime": "sinceTime leaves out the lines before this RFC 3339 time, such as 2026-01-02T15:04:05Z.",
-		"tailLines": "tailLines starts this many of CloudWatch's events before the end. The default is the whole log.",
-		"limitBytes": "limitBytes ends the stream after this many bytes, even within a line. It is at least 1.",
-		"timestamps": "timestamps starts each line with its RFC 3339 time.",
-		"prefix": "prefix starts each line with [STREAM], the name of its log stream, which tells the instances apart.",
+var map_HyperparameterTuningJobLogOptions = map[string]string{
+	"":             "HyperparameterTuningJobLogOptions are the query parameters of a tuning job's subresource \"log\".",
+	"trial":        "trial is the name of one of the job's trials, or \"best\". The default is the newest that runs, or else the best, or else the newest.",
+	"follow":       "follow keeps the stream open until the trial has ended.",
+	"sinceSeconds": "sinceSeconds leaves out the lines that are older than this. It is at least 1, and excludes sinceTime.",
+	"sinceTime":    "sinceTime leaves out the lines before this RFC 3339 time, such as 2026-01-02T15:04:05Z.",
+	"tailLines":    "tailLines starts this many of CloudWatch's events before the end. The default is the whole log.",
+	"limitBytes":   "limitBytes ends the stream after this many bytes, even within a line. It is at least 1.",
+	"timestamps":   "timestamps starts each line with its RFC 3339 time.",
+	"prefix":       "prefix starts each line with [STREAM], the name of its log stream, which tells the instances apart.",
 }
+
 func (HyperparameterTuningJobLogOptions) SwaggerDoc() map[string]string {
 	return map_HyperparameterTuningJobLogOptions
 }
 
-var map_LeaderboardOptions = map[string]string {
-		"": "LeaderboardOptions are the query parameters of the subresource \"trials\".",
-		"limit": "limit is the most trials to return. The default is 100.",
-		"continue": "continue is metadata.continue of the page before.",
+var map_LeaderboardOptions = map[string]string{
+	"":         "LeaderboardOptions are the query parameters of the subresource \"trials\".",
+	"limit":    "limit is the most trials to return. The default is 100.",
+	"continue": "continue is metadata.continue of the page before.",
 }
+
 func (LeaderboardOptions) SwaggerDoc() map[string]string {
 	return map_LeaderboardOptions
 }
