@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -35,7 +36,7 @@ func run(t *testing.T, access *harness.Access, program ...string) string {
 	command := exec.CommandContext(t.Context(), program[0], program[1:]...)
 	path := []string{filepath.Dir(harness.Tool(t, "curl")), filepath.Dir(harness.Tool(t, "kubectl")), os.Getenv("PATH")}
 	command.Dir = harness.Path()
-	command.Env = append(access.Command(t).Env, "PATH="+strings.Join(path, ":"), "TMPDIR="+t.TempDir(), "no_proxy=*")
+	command.Env = slices.Concat(access.Command(t).Env, []string{"PATH=" + strings.Join(path, ":"), "TMPDIR=" + t.TempDir(), "no_proxy=*"})
 	printed, err := command.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", program[0], err, printed)
