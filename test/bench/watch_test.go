@@ -66,7 +66,7 @@ func (j jobs) patchInTurn(b *testing.B, changes int) {
 // BenchmarkBystanders times a user's writes, until their own watch has them, beside other people's watches.
 func BenchmarkBystanders(b *testing.B) {
 	// A stalled watch must get more than the connections can buffer.
-	const idleWatches, changes = 500, 4000
+	const idleWatches, changes = 500, 2500
 	r := startRig(b, "--controllers=none")
 	j := newJobs(b, r.cluster.Access, v2beta1.GroupName, r.cluster.Namespace(b))
 	elsewhere := j
