@@ -9,34 +9,34 @@ type MPIJobLogOptions struct {
 	metav1.TypeMeta `json:",inline"`
 	// worker is the index of the worker to read, counted from 0. The default is the launcher's newest pod.
 	// +optional
-	Worker *int64 `json:"worker,omitempty"`
+	Worker *int64 `json:"worker,omitempty" protobuf:"varint,1,opt,name=worker"`
 	// container is the container to read. The default is the one in the pod's annotation
 	// kubectl.kubernetes.io/default-container, or else the template's first.
 	// +optional
-	Container string `json:"container,omitempty"`
+	Container string `json:"container,omitempty" protobuf:"bytes,2,opt,name=container"`
 	// follow keeps the stream open until the container ends.
 	// +optional
-	Follow bool `json:"follow,omitempty"`
+	Follow bool `json:"follow,omitempty" protobuf:"varint,3,opt,name=follow"`
 	// previous reads the container's run before its last restart. For a launcher that was retried in a new pod, it
 	// reads the pod before.
 	// +optional
-	Previous bool `json:"previous,omitempty"`
+	Previous bool `json:"previous,omitempty" protobuf:"varint,4,opt,name=previous"`
 	// sinceSeconds leaves out the lines that are older than this. It is at least 1, and excludes sinceTime.
 	// +optional
-	SinceSeconds *int64 `json:"sinceSeconds,omitempty"`
+	SinceSeconds *int64 `json:"sinceSeconds,omitempty" protobuf:"varint,5,opt,name=sinceSeconds"`
 	// sinceTime leaves out the lines before this RFC 3339 time, such as 2026-01-02T15:04:05Z.
 	// +optional
-	SinceTime string `json:"sinceTime,omitempty"`
+	SinceTime string `json:"sinceTime,omitempty" protobuf:"bytes,6,opt,name=sinceTime"`
 	// tailLines starts this many lines before the end. The default is the whole log.
 	// +optional
-	TailLines *int64 `json:"tailLines,omitempty"`
+	TailLines *int64 `json:"tailLines,omitempty" protobuf:"varint,7,opt,name=tailLines"`
 	// limitBytes ends the stream after this many bytes, even within a line. It is at least 1.
 	// +optional
-	LimitBytes *int64 `json:"limitBytes,omitempty"`
+	LimitBytes *int64 `json:"limitBytes,omitempty" protobuf:"varint,8,opt,name=limitBytes"`
 	// timestamps starts each line with its RFC 3339 time.
 	// +optional
-	Timestamps bool `json:"timestamps,omitempty"`
+	Timestamps bool `json:"timestamps,omitempty" protobuf:"varint,9,opt,name=timestamps"`
 	// prefix starts each line with [pod/POD/CONTAINER].
 	// +optional
-	Prefix bool `json:"prefix,omitempty"`
+	Prefix bool `json:"prefix,omitempty" protobuf:"varint,10,opt,name=prefix"`
 }
