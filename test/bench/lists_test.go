@@ -37,7 +37,7 @@ func BenchmarkLists(b *testing.B) {
 		var cost costs
 		for range *rounds {
 			for side, mediaType := range []string{crd: list.theirs, throughHost: list.ours, direct: list.ours} {
-				cost[side] += r.cpu(b, func() { harness.Check(b, sides[side].send(http.MethodGet, "", mediaType, nil)) })
+				cost[side] += r.cost(b, func() { harness.Check(b, sides[side].send(http.MethodGet, "", mediaType, nil)) })
 			}
 		}
 		cost.print(row, list.name, *rounds, list.must)

@@ -72,7 +72,7 @@ func (r rig) lifeCosts(b *testing.B, sides []jobs) []costs {
 		for side, jobs := range sides {
 			first := (round*len(sides) + side) * batch
 			for i, step := range life {
-				used := r.cpu(b, func() {
+				used := r.cost(b, func() {
 					each(b, first, first+batch, clients, func(number int) error { return step.do(jobs, number) })
 				})
 				if round > 0 {
@@ -88,7 +88,7 @@ func (r rig) watchedWrites(b *testing.B, j jobs) time.Duration {
 	each(b, 0, clients, clients, j.create)
 	defer func() { harness.Check(b, j.send(http.MethodDelete, "", asJSON, nil)) }()
 	received := j.watch(b, watchers, batch)
-	return r.cpu(b, func() {
+	return r.cost(b, func() {
 		j.patchInTurn(b, batch)
 		received()
 	})

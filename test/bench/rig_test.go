@@ -35,6 +35,23 @@ func (r rig) cpu(b *testing.B, work func()) time.Duration {
 	return cpuOf(b, []int{r.cluster.ProcessID(b, "kube-apiserver"), r.cluster.ProcessID(b, "etcd"), r.server.ID()}, work)
 }
 
+// cost is the CPU of work and of its aftermath, such as a garbage collection, which would otherwise fall to the next side.
+func (r rig) cost(b *testing.B, work func()) time.Duration {
+	return r.cpu(b, func() {
+		work()
+		r.awaitQuiet(b, 100*time.Millisecond)
+	})
+}
+
+// awaitQuiet returns once the servers have been all but idle for a period.
+func (r rig) awaitQuiet(b *testing.B, period time.Duration) {
+	for deadline := time.Now().Add(2 * time.Minute); r.cpu(b, func() { time.Sleep(period) }) > period/8; {
+		if time.Now().After(deadline) {
+			b.Fatal("the servers do not come to rest")
+		}
+	}
+}
+
 // The sides of a comparison.
 const (
 	crd = iota

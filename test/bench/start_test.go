@@ -54,7 +54,7 @@ func (r rig) timeStart(b *testing.B, count, workers int, prepare starter) time.D
 	done := make(chan error, 1)
 	go func() { done <- awaitAdded(pods, count*(workers+1)) }()
 
-	r.awaitQuiet(b)
+	r.awaitQuiet(b, time.Second)
 	began := time.Now()
 	start()
 	harness.Check(b, <-done)
@@ -80,16 +80,6 @@ func awaitAdded(events watch.Interface, missing int) error {
 		}
 	}
 	return fmt.Errorf("the watch ended with %d pods missing", missing)
-}
-
-// awaitQuiet keeps the aftermath of one turn out of the next.
-func (r rig) awaitQuiet(b *testing.B) {
-	harness.Eventually(b, func() error {
-		if used := r.cpu(b, func() { time.Sleep(time.Second) }); used > 100*time.Millisecond {
-			return fmt.Errorf("the servers still use %s of CPU a second", used)
-		}
-		return nil
-	})
 }
 
 func postJobs(b *testing.B, j jobs, all []*v2beta1.MPIJob) func() {
