@@ -101,7 +101,9 @@ func (a *api) install(server *genericserver.GenericAPIServer, storage []*store.S
 			}
 		}
 		info := genericserver.NewDefaultAPIGroupInfo(group.Name, a.scheme, runtime.NewParameterCodec(a.scheme), a.codecs)
-		info.NegotiatedSerializer = encodingsOf(group, a.codecs)
+		if !group.Protobuf {
+			info.NegotiatedSerializer = withoutProtobuf{a.codecs}
+		}
 		info.PrioritizedVersions = nil
 		for _, version := range group.Versions {
 			info.PrioritizedVersions = append(info.PrioritizedVersions, schema.GroupVersion{Group: group.Name, Version: version})

@@ -106,7 +106,7 @@ func (b *backend) openKinds(config *genericserver.Config, api *api) error {
 		if err != nil {
 			return err
 		}
-		options.StorageConfig.Codec = api.storageCodec(kind.Describe())
+		options.StorageConfig.Codec = store.ShareManagedFields(api.storageCodec(kind.Describe()))
 		options.StorageConfig.EncodeVersioner = kind.Describe().Preferred().GroupVersion()
 		if b.embedded != nil && b.options.EnableWatchCache {
 			options.Decorator = b.embedded.OpenStorage

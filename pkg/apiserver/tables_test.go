@@ -3,13 +3,17 @@ package apiserver
 import (
 	"testing"
 
+	metascheme "k8s.io/apimachinery/pkg/apis/meta/internalversion/scheme"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer/json"
 )
 
 func TestTablesAreEncodedAsByTheLibrary(t *testing.T) {
-	library := json.NewSerializerWithOptions(json.DefaultMetaFactory, nil, nil, json.SerializerOptions{})
+	inUse, _ := runtime.SerializerInfoForMediaType(metascheme.Codecs.SupportedMediaTypes(), runtime.ContentTypeJSON)
+	ours, installed := inUse.Serializer.(tableSerializer)
+	if !installed {
+		t.Fatalf("tables are encoded by %T", inUse.Serializer)
+	}
 	metadata := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
 		Name: "<a>", ManagedFields: []metav1.ManagedFieldsEntry{{Manager: "m", FieldsV1: metav1.NewFieldsV1(`{"f:spec": {}}`)}},
 	}}
@@ -21,7 +25,7 @@ func TestTablesAreEncodedAsByTheLibrary(t *testing.T) {
 			TypeMeta: metav1.TypeMeta{Kind: "Table"}, ListMeta: metav1.ListMeta{Continue: "more"},
 			ColumnDefinitions: []metav1.TableColumnDefinition{{Name: "Name"}}, Rows: rows,
 		}
-		if got, want := runtime.EncodeOrDie(tableSerializer{library}, table), runtime.EncodeOrDie(library, table); got != want {
+		if got, want := runtime.EncodeOrDie(ours, table), runtime.EncodeOrDie(ours.Serializer, table); got != want {
 			t.Errorf("got %swant %s", got, want)
 		}
 	}
