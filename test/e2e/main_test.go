@@ -47,7 +47,7 @@ func vmcluster(t *testing.T, args ...string) {
 }
 
 // On a busy machine the emulated server can miss the host's five-second probe, and is then left out for a while.
-var unavailable = regexp.MustCompile(`currently unable to handle the request|doesn't have a resource type|no matches for kind`)
+var unavailable = regexp.MustCompile(`ServiceUnavailable|currently unable to handle the request|doesn't have a resource type|no matches for kind`)
 
 // kubectl waits for the server to be available, and ends the test on any other error.
 func kubectl(t *testing.T, args ...string) string {
