@@ -71,7 +71,7 @@ func startMember(ctx context.Context, dir string, quota int64) (*embed.Etcd, err
 	config.QuotaBackendBytes = quota
 	config.LogLevel = "error"
 	// A lone member has nobody to hear from, and elects itself after this long.
-	config.TickMs, config.ElectionMs = 20, 100
+	config.TickMs, config.ElectionMs = 50, 250
 	// Nor has it followers, for which the log's last 5,000 writes would be kept in memory.
 	config.SnapshotCatchUpEntries = 1
 	member, err := embed.StartEtcd(config)
