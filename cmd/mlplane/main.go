@@ -18,6 +18,7 @@ func main() {
 		Use:   "mlplane",
 		Short: "An API server and controllers for MPI jobs, SageMaker and KfDef",
 	}
+	root.SetOut(os.Stdout)
 	controllerlog.SetLogger(klog.Background())
 	root.AddCommand(serveCommand(), checkCommand(), backupCommand(), restoreCommand(), uninstallCommand(), release.Command("mlplane"))
 	root.AddCommand(helperCommands()...)

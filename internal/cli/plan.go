@@ -52,7 +52,7 @@ func planCommand(s *session) *cobra.Command {
 
 // fail reports an error, which must not end in the code for changes.
 func (c *plan) fail(err error) exitCode {
-	fmt.Fprintln(c.ErrOut, "error:", printableLines(err.Error()))
+	c.complain(err)
 	return planHasFailed
 }
 

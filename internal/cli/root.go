@@ -31,7 +31,8 @@ func Run(argv []string, streams genericiooptions.IOStreams) int {
 	if strings.HasPrefix(filepath.Base(argv[0]), completionProgram) {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
-	root := rootCommand(newSession(streams))
+	s := newSession(streams)
+	root := rootCommand(s)
 	root.SetArgs(args)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -45,7 +46,7 @@ func Run(argv []string, streams genericiooptions.IOStreams) int {
 	case ctx.Err() != nil:
 		return 130
 	case err != nil:
-		fmt.Fprintln(streams.ErrOut, "error:", printableLines(err.Error()))
+		s.complain(err)
 		return 1
 	}
 	return 0

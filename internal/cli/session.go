@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 
 	"golang.org/x/term"
@@ -36,6 +37,8 @@ func (s *session) client(k *kind) (*rest.RESTClient, error) {
 	config.NegotiatedSerializer = codecs.WithoutConversion()
 	return rest.RESTClientFor(config)
 }
+
+func (s *session) complain(err error) { fmt.Fprintln(s.ErrOut, "error:", printableLines(err.Error())) }
 
 // terminal returns the size of the terminal that the output goes to, if it goes to one.
 func (s *session) terminal() (width, height int, ok bool) {

@@ -59,7 +59,7 @@ func validateCommand(s *session) *cobra.Command {
 }
 
 func (c *validate) unchecked(err error) error {
-	fmt.Fprintln(c.ErrOut, "error:", printableLines(err.Error()))
+	c.complain(err)
 	return exitUnchecked
 }
 

@@ -38,7 +38,7 @@ func (j Job) Managed() bool {
 }
 
 // Finished reports whether the job has succeeded or failed.
-func (j Job) Finished() bool { return j.is(v2beta1.JobSucceeded) || j.is(v2beta1.JobFailed) }
+func (j Job) Finished() bool { return j.Status.Finished() }
 
 // Buildable reports whether pods can be made from the spec. Only a job adopted from a CRD, which checked nothing, can fail this.
 func (j Job) Buildable() bool {

@@ -146,10 +146,8 @@ func validateConditions(conditions []condition.Condition) field.ErrorList {
 		path := field.NewPath("status", "conditions").Index(i)
 		if c.Type == "" {
 			found.Refuse(field.Required(path.Child("type"), ""))
-		} else if seen.Has(c.Type) {
-			found.Refuse(field.Duplicate(path.Child("type"), c.Type))
 		}
-		seen.Insert(c.Type)
+		found.Unique(path.Child("type"), c.Type, seen)
 		if c.Status == "" {
 			found.Refuse(field.Required(path.Child("status"), ""))
 		}

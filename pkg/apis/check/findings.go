@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -60,4 +61,12 @@ func isUnknown[S ~string](f *Findings, path *field.Path, value S, known []S) boo
 		}
 	}
 	return true
+}
+
+// Unique refuses a value that has been seen before, unless it is empty, and adds it to seen.
+func (f *Findings) Unique(path *field.Path, value string, seen sets.Set[string]) {
+	if value != "" && seen.Has(value) {
+		f.Refuse(field.Duplicate(path, value))
+	}
+	seen.Insert(value)
 }

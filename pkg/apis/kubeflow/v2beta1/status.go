@@ -63,6 +63,11 @@ type JobStatus struct {
 	Attempt Attempt `json:"attempt,omitempty,omitzero" protobuf:"bytes,10,opt,name=attempt"`
 }
 
+// Finished reports whether the job has succeeded or failed, which is final.
+func (s *JobStatus) Finished() bool {
+	return condition.IsTrue(s.Conditions, JobSucceeded) || condition.IsTrue(s.Conditions, JobFailed)
+}
+
 // Attempt is the controller's record of restarts. A pod whose annotation mlplane.io/attempt
 // differs from its role's number here is deleted.
 type Attempt struct {

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/mlplane/mlplane/pkg/apis/check"
@@ -44,13 +43,6 @@ func (f *checker) format(at *field.Path, value string, test func(string) []strin
 func (f *checker) requiredFormat(at *field.Path, value string, test func(string) []string) {
 	f.required(at, value)
 	f.format(at, value, test)
-}
-
-func (f *checker) unique(at *field.Path, value string, seen sets.Set[string]) {
-	if value != "" && seen.Has(value) {
-		f.Refuse(field.Duplicate(at, value))
-	}
-	seen.Insert(value)
 }
 
 func (f *checker) quantity(at *field.Path, amount *resource.Quantity) {

@@ -17,7 +17,7 @@ import (
 
 func (p podChecker) container(at *field.Path, c *corev1.Container) {
 	p.requiredFormat(at.Child("name"), c.Name, validation.IsDNS1123Label)
-	p.unique(at.Child("name"), c.Name, p.containerNames)
+	p.Unique(at.Child("name"), c.Name, p.containerNames)
 	p.notReserved(at.Child("name"), c.Name, p.added.containers)
 	p.image(at.Child("image"), c.Image)
 	enum(p.checker, at.Child("imagePullPolicy"), c.ImagePullPolicy, corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever)
@@ -77,7 +77,7 @@ func (p podChecker) ports(at *field.Path, ports []corev1.ContainerPort) {
 	for i, port := range ports {
 		at := at.Index(i)
 		p.format(at.Child("name"), port.Name, validation.IsValidPortName)
-		p.unique(at.Child("name"), port.Name, names)
+		p.Unique(at.Child("name"), port.Name, names)
 		between(p.checker, at.Child("containerPort"), &port.ContainerPort, 1, 65535)
 		between(p.checker, at.Child("hostPort"), &port.HostPort, 0, 65535)
 		enum(p.checker, at.Child("protocol"), port.Protocol, corev1.ProtocolTCP, corev1.ProtocolUDP, corev1.ProtocolSCTP)
@@ -85,10 +85,10 @@ func (p podChecker) ports(at *field.Path, ports []corev1.ContainerPort) {
 
 		protocol := cmp.Or(port.Protocol, corev1.ProtocolTCP)
 		if port.HostPort == 0 {
-			p.unique(at.Child("containerPort"), fmt.Sprintf("%d/%s", port.ContainerPort, protocol), numbers)
+			p.Unique(at.Child("containerPort"), fmt.Sprintf("%d/%s", port.ContainerPort, protocol), numbers)
 			continue
 		}
-		p.unique(at.Child("hostPort"), fmt.Sprintf("%s:%d/%s", port.HostIP, port.HostPort, protocol), p.hostPorts)
+		p.Unique(at.Child("hostPort"), fmt.Sprintf("%s:%d/%s", port.HostIP, port.HostPort, protocol), p.hostPorts)
 		if p.pod.HostNetwork && port.HostPort != port.ContainerPort {
 			p.invalid(at.Child("hostPort"), port.HostPort, "must equal containerPort when hostNetwork is true")
 		}

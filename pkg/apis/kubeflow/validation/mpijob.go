@@ -32,7 +32,7 @@ func ValidateMPIJob(job *v2beta1.MPIJob) check.Findings {
 	f.runPolicy(&job.Spec)
 	f.aliases(&job.Spec)
 	f.roles(job)
-	if hasFinished(job) && ptr.Deref(job.Spec.RunPolicy.Suspend, false) {
+	if job.Status.Finished() && ptr.Deref(job.Spec.RunPolicy.Suspend, false) {
 		f.Warn(policyPath.Child("suspend"), "has no effect, since the job has finished")
 	}
 	return f.Findings

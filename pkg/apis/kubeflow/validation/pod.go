@@ -76,7 +76,7 @@ func (p podChecker) settings(at *field.Path) {
 
 func (p podChecker) resourceClaim(at *field.Path, claim corev1.PodResourceClaim) {
 	p.requiredFormat(at.Child("name"), claim.Name, validation.IsDNS1123Label)
-	p.unique(at.Child("name"), claim.Name, p.claimNames)
+	p.Unique(at.Child("name"), claim.Name, p.claimNames)
 	p.exactlyOne(at, claim, "resourceClaimName or resourceClaimTemplateName")
 }
 

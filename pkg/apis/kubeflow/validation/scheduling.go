@@ -24,7 +24,7 @@ func (f *checker) scheduling(at *field.Path, pod *corev1.PodSpec) {
 	for i, gate := range pod.SchedulingGates {
 		at := at.Child("schedulingGates").Index(i).Child("name")
 		f.requiredFormat(at, gate.Name, validation.IsQualifiedName)
-		f.unique(at, gate.Name, gates)
+		f.Unique(at, gate.Name, gates)
 	}
 	for i, spread := range pod.TopologySpreadConstraints {
 		at := at.Child("topologySpreadConstraints").Index(i)

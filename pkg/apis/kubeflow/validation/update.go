@@ -6,7 +6,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
-	"github.com/mlplane/mlplane/pkg/apis/condition"
 	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
 )
 
@@ -21,7 +20,7 @@ func ValidateMPIJobUpdate(job, old *v2beta1.MPIJob) field.ErrorList {
 
 	suspended, wasSuspended := ptr.Deref(next.RunPolicy.Suspend, false), ptr.Deref(last.RunPolicy.Suspend, false)
 	switch {
-	case hasFinished(old):
+	case old.Status.Finished():
 		const why = "cannot change once the job has finished: delete the job and create it again"
 		errs = append(errs, forbid(runEdits(next, last), why)...)
 		if wasSuspended && !suspended {
@@ -38,10 +37,6 @@ func ValidateMPIJobUpdate(job, old *v2beta1.MPIJob) field.ErrorList {
 			"cannot change under existing pods: set spec.runPolicy.suspend to true in the same edit, then resume the job")...)
 	}
 	return errs
-}
-
-func hasFinished(job *v2beta1.MPIJob) bool {
-	return condition.IsTrue(job.Status.Conditions, v2beta1.JobSucceeded) || condition.IsTrue(job.Status.Conditions, v2beta1.JobFailed)
 }
 
 type edit struct {

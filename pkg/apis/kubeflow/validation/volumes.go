@@ -14,7 +14,7 @@ import (
 
 func (p podChecker) volume(at *field.Path, volume *corev1.Volume) {
 	p.requiredFormat(at.Child("name"), volume.Name, validation.IsDNS1123Label)
-	p.unique(at.Child("name"), volume.Name, p.volumeNames)
+	p.Unique(at.Child("name"), volume.Name, p.volumeNames)
 	p.notReserved(at.Child("name"), volume.Name, p.added.volumes)
 	// A volume with no source is an emptyDir.
 	if len(alternatives(volume.VolumeSource)) > 0 {
@@ -77,7 +77,7 @@ func (p podChecker) mounts(at *field.Path, c *corev1.Container) {
 		at := at.Child("volumeMounts").Index(i)
 		p.volumeReference(at.Child("name"), mount.Name)
 		p.required(at.Child("mountPath"), mount.MountPath)
-		p.unique(at.Child("mountPath"), mount.MountPath, paths)
+		p.Unique(at.Child("mountPath"), mount.MountPath, paths)
 		if len(p.pod.Containers) > 0 && c == &p.pod.Containers[0] && mount.MountPath != "" {
 			p.notReserved(at.Child("mountPath"), path.Clean(mount.MountPath), p.added.mountPaths)
 		}
@@ -97,7 +97,7 @@ func (p podChecker) mounts(at *field.Path, c *corev1.Container) {
 		at := at.Child("volumeDevices").Index(i)
 		p.volumeReference(at.Child("name"), device.Name)
 		p.required(at.Child("devicePath"), device.DevicePath)
-		p.unique(at.Child("devicePath"), device.DevicePath, paths)
+		p.Unique(at.Child("devicePath"), device.DevicePath, paths)
 	}
 }
 

@@ -85,19 +85,12 @@ func (c *checker) items(path *field.Path, length, least, most int) {
 	}
 }
 
-func (c *checker) unique(path *field.Path, value string, seen sets.Set[string]) {
-	if value != "" && seen.Has(value) {
-		c.Refuse(field.Duplicate(path, value))
-	}
-	seen.Insert(value)
-}
-
 // distinctTexts checks each item of a list of text.
 func (c *checker) distinctTexts(path *field.Path, values []string, rule format) {
 	seen := sets.New[string]()
 	for i, value := range values {
 		c.requiredText(path.Index(i), value, rule)
-		c.unique(path.Index(i), value, seen)
+		c.Unique(path.Index(i), value, seen)
 	}
 }
 

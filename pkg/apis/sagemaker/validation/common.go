@@ -66,7 +66,7 @@ func (c *checker) tags(path *field.Path, tags []v1.Tag) {
 	for i, tag := range tags {
 		key, value := path.Index(i).Child("key"), path.Index(i).Child("value")
 		c.requiredText(key, tag.Key, tagKey)
-		c.unique(key, tag.Key, keys)
+		c.Unique(key, tag.Key, keys)
 		for _, prefix := range []string{"aws:", "mlplane.io/"} {
 			c.forbidIf(strings.HasPrefix(strings.ToLower(tag.Key), prefix), key, "keys that start with "+prefix+" are reserved")
 		}
@@ -81,7 +81,7 @@ func (c *checker) pairs(path *field.Path, pairs []v1.KeyValuePair, most int, nam
 	names := sets.New[string]()
 	for i, pair := range pairs {
 		c.requiredText(path.Index(i).Child("name"), pair.Name, name)
-		c.unique(path.Index(i).Child("name"), pair.Name, names)
+		c.Unique(path.Index(i).Child("name"), pair.Name, names)
 		c.text(path.Index(i).Child("value"), ptr.Deref(pair.Value, ""), value)
 	}
 }

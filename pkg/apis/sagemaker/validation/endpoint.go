@@ -34,7 +34,7 @@ func (c *checker) async(path *field.Path, async *v1.AsyncInferenceConfig) {
 		for i, topic := range topics.IncludeInferenceResponseIn {
 			path := path.Child("includeInferenceResponseIn").Index(i)
 			c.requiredEnum(path, topic, "SUCCESS_NOTIFICATION_TOPIC", "ERROR_NOTIFICATION_TOPIC")
-			c.unique(path, topic, seen)
+			c.Unique(path, topic, seen)
 		}
 	}
 }
@@ -51,7 +51,7 @@ func (c *checker) capture(path *field.Path, capture *v1.DataCaptureConfig) {
 	for i, option := range capture.CaptureOptions {
 		path := path.Child("captureOptions").Index(i).Child("captureMode")
 		c.requiredEnum(path, option.CaptureMode, "Input", "Output", "InputAndOutput")
-		c.unique(path, option.CaptureMode, modes)
+		c.Unique(path, option.CaptureMode, modes)
 	}
 	if path, header := path.Child("captureContentTypeHeader"), capture.CaptureContentTypeHeader; header != nil {
 		c.contentTypes(path.Child("csvContentTypes"), header.CSVContentTypes)
@@ -88,7 +88,7 @@ func (c *checker) guardrails(path *field.Path, config *v1.DeploymentConfig) {
 		names := sets.New[string]()
 		for i, alarm := range rollback.Alarms {
 			c.requiredText(path.Index(i).Child("alarmName"), alarm.AlarmName, upTo(255))
-			c.unique(path.Index(i).Child("alarmName"), alarm.AlarmName, names)
+			c.Unique(path.Index(i).Child("alarmName"), alarm.AlarmName, names)
 		}
 	}
 }

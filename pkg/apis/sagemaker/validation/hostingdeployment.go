@@ -64,7 +64,7 @@ func (c *checker) variants(spec *v1.HostingDeploymentSpec, models sets.Set[strin
 		for i, variant := range variants {
 			path := path.Index(i)
 			c.requiredText(path.Child("variantName"), variant.VariantName, resourceName)
-			c.unique(path.Child("variantName"), variant.VariantName, names)
+			c.Unique(path.Child("variantName"), variant.VariantName, names)
 			if c.requiredText(path.Child("modelName"), variant.ModelName, modelAlias) && !models.Has(variant.ModelName) {
 				c.Refuse(undefined(path.Child("modelName"), variant.ModelName, "a name in spec.models", models))
 			}
@@ -149,7 +149,7 @@ func (c *checker) retention(spec *v1.HostingDeploymentSpec) {
 	for i, property := range spec.ExcludeRetainedVariantProperties {
 		path := path.Index(i).Child("variantPropertyType")
 		c.requiredEnum(path, property.VariantPropertyType, "DesiredInstanceCount", "DesiredWeight", "DataCaptureConfig")
-		c.unique(path, property.VariantPropertyType, seen)
+		c.Unique(path, property.VariantPropertyType, seen)
 	}
 	if seen.Len() > 0 && !ptr.Deref(spec.RetainAllVariantProperties, false) {
 		c.Warn(path, "has no effect unless retainAllVariantProperties is true")

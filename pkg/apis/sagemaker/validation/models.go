@@ -26,7 +26,7 @@ func (c *checker) models(spec *v1.HostingDeploymentSpec) sets.Set[string] {
 	for i, model := range spec.Models {
 		path := modelsPath.Index(i)
 		c.requiredText(path.Child("name"), model.Name, modelAlias)
-		c.unique(path.Child("name"), model.Name, names)
+		c.Unique(path.Child("name"), model.Name, names)
 		c.requiredText(path.Child("executionRoleArn"), model.ExecutionRoleARN, roleARN)
 		c.vpc(path.Child("vpcConfig"), model.VPCConfig)
 		c.containers(path, model)
@@ -45,7 +45,7 @@ func (c *checker) containers(modelPath *field.Path, model v1.Model) {
 	for i, container := range model.Containers {
 		path := path.Index(i)
 		c.container(path, container)
-		c.unique(path.Child("containerHostname"), container.ContainerHostname, hostnames)
+		c.Unique(path.Child("containerHostname"), container.ContainerHostname, hostnames)
 		if container.Mode == "MultiModel" {
 			c.forbidIf(hasMultiModel, path.Child("mode"), "at most one container of a model can be MultiModel")
 			hasMultiModel = true
@@ -92,7 +92,7 @@ func (c *checker) modelData(path *field.Path, container v1.ContainerDefinition) 
 	names := sets.New[string]()
 	for i, source := range container.AdditionalModelDataSources {
 		c.requiredText(path.Index(i).Child("channelName"), source.ChannelName, channelName)
-		c.unique(path.Index(i).Child("channelName"), source.ChannelName, names)
+		c.Unique(path.Index(i).Child("channelName"), source.ChannelName, names)
 		c.s3ModelData(path.Index(i).Child("s3DataSource"), source.S3DataSource)
 	}
 }

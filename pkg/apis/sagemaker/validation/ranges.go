@@ -50,7 +50,7 @@ func (c *checker) ranges(path *field.Path, ranges *v1.ParameterRanges, spec *v1.
 		if c.requiredText(path, name, parameterText) && static[name] != nil {
 			c.Refuse(field.Invalid(path, name, fmt.Sprintf("cannot be both tuned and static; remove this or %s", static[name].Child("name"))))
 		}
-		c.unique(path, name, tuned)
+		c.Unique(path, name, tuned)
 	}
 	for i, r := range ranges.IntegerParameterRanges {
 		named(integers.Index(i), r.Name)

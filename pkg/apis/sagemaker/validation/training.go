@@ -61,7 +61,7 @@ func (c *checker) algorithm(path *field.Path, algorithm *v1.AlgorithmSpecificati
 	names := sets.New[string]()
 	for i, metric := range algorithm.MetricDefinitions {
 		c.requiredText(path.Index(i).Child("name"), metric.Name, metricName)
-		c.unique(path.Index(i).Child("name"), metric.Name, names)
+		c.Unique(path.Index(i).Child("name"), metric.Name, names)
 		// SageMaker's dialect is not published, so the expression is not compiled.
 		if regex := path.Index(i).Child("regex"); c.requiredText(regex, metric.Regex, upTo(500)) && !strings.Contains(metric.Regex, "(") {
 			c.Warn(regex, "has no group to capture the value")
@@ -77,7 +77,7 @@ func (c *checker) channels(path *field.Path, definition *v1.TrainingJobDefinitio
 	for i, channel := range definition.InputDataConfig {
 		path := path.Index(i)
 		c.requiredText(path.Child("channelName"), channel.ChannelName, channelName)
-		c.unique(path.Child("channelName"), channel.ChannelName, names)
+		c.Unique(path.Child("channelName"), channel.ChannelName, names)
 		c.text(path.Child("contentType"), channel.ContentType, upTo(256))
 		c.enum(path.Child("compressionType"), channel.CompressionType, "None", "Gzip")
 		c.enum(path.Child("recordWrapperType"), channel.RecordWrapperType, "None", "RecordIO")

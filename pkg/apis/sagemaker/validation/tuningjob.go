@@ -146,7 +146,7 @@ func (c *checker) warmStart(spec *v1.HyperparameterTuningJobSpec) {
 		if c.requiredText(path, name, tuningJobName) && name == spec.HyperParameterTuningJobName {
 			c.Refuse(field.Invalid(path, name, "a job cannot be its own parent"))
 		}
-		c.unique(path, name, names)
+		c.Unique(path, name, names)
 	}
 }
 
@@ -187,7 +187,7 @@ func (c *checker) severalDefinitions(spec *v1.HyperparameterTuningJobSpec) {
 	for i := range spec.TrainingJobDefinitions {
 		path, definition := path.Index(i), &spec.TrainingJobDefinitions[i]
 		c.requiredText(path.Child("definitionName"), definition.DefinitionName, definitionName)
-		c.unique(path.Child("definitionName"), definition.DefinitionName, names)
+		c.Unique(path.Child("definitionName"), definition.DefinitionName, names)
 		c.definition(path, definition)
 		c.objective(path.Child("tuningObjective"), definition.TuningObjective, definition)
 		c.ranges(path.Child("hyperParameterRanges"), definition.HyperParameterRanges, spec, path, definition)
