@@ -2,14 +2,18 @@ package etcd
 
 import (
 	"context"
+	"path"
+	"strings"
 	"sync"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/kubernetes"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
+	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	"google.golang.org/grpc"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/cacher"
 	"k8s.io/apiserver/pkg/storage/etcd3"
@@ -34,14 +38,29 @@ type directKV struct {
 }
 
 func (kv directKV) Range(ctx context.Context, request *etcdserverpb.RangeRequest, _ ...grpc.CallOption) (*etcdserverpb.RangeResponse, error) {
-	// A lone member has nobody to ask what is committed. It must still wait: watchers hear of a write before it can be read.
-	select {
-	case <-kv.applied():
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := await(ctx, kv.applied()); err != nil {
+		return nil, err
 	}
 	request.Serializable = true
 	return kv.member.Range(ctx, request)
+}
+
+// await comes before every read. A lone member has nobody to ask what is committed, but watchers hear of a write before it can be read.
+func await(ctx context.Context, applied <-chan struct{}) error {
+	select {
+	case <-applied:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// readIndex can leave out the count of the keys beyond a limit, which etcd's API cannot.
+func (e *Embedded) readIndex(ctx context.Context, from, to string, options mvcc.RangeOptions) (*mvcc.RangeResult, error) {
+	if err := await(ctx, e.member.Server.ApplyWaitCommit()); err != nil {
+		return nil, err
+	}
+	return e.member.Server.KV().Range(ctx, []byte(from), []byte(to), options)
 }
 
 func (kv directKV) Txn(ctx context.Context, request *etcdserverpb.TxnRequest, _ ...grpc.CallOption) (*etcdserverpb.TxnResponse, error) {
@@ -88,7 +107,11 @@ func (e *Embedded) OpenStorage(config *storagebackend.ConfigForResource, prefix 
 		return nil, nil, err
 	}
 	both := cacher.NewCacheDelegator(cached, deletable)
-	return both, sync.OnceFunc(func() {
+	paged := &pager{
+		Interface: both, cached: cached.Get, index: e.readIndex, newObject: newObject,
+		root: strings.TrimSuffix(path.Join("/", config.Prefix), "/"), resource: prefix, counts: utilcache.NewLRUExpireCache(countsKept),
+	}
+	return paged, sync.OnceFunc(func() {
 		both.Stop()
 		cached.Stop()
 		stored.Close()

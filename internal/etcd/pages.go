@@ -1,0 +1,120 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/storage/mvcc"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apiserver/pkg/storage"
+)
+
+const (
+	// maxPage is a size at which walking the remaining keys is little beside the page itself.
+	maxPage = 10_000
+	// A count above exactCount is reused for countLifetime. The API lets remainingItemCount be an estimate.
+	exactCount    = 5000
+	countLifetime = 10 * time.Second
+	countsKept    = 64
+)
+
+var errChanged = errors.New("the cache has another version of the object")
+
+// pager serves a page at a cost that does not grow with the collection: its keys come from etcd's index,
+// and its objects from the watch cache. The library walks all the keys that remain, for every page.
+type pager struct {
+	storage.Interface
+	// cached reads from the watch cache alone.
+	cached    func(ctx context.Context, key string, options storage.GetOptions, into runtime.Object) error
+	index     func(ctx context.Context, from, to string, options mvcc.RangeOptions) (*mvcc.RangeResult, error)
+	newObject func() runtime.Object
+	// root comes before every key in etcd, and resource before every key of this kind.
+	root, resource string
+	counts         *cache.LRUExpireCache
+}
+
+type keyRange struct{ from, to string }
+
+// GetList leaves to the library whatever is not a plain page, and whatever goes wrong: it has the right answer for each case.
+func (p *pager) GetList(ctx context.Context, key string, options storage.ListOptions, list runtime.Object) error {
+	limit := options.Predicate.Limit
+	plain := options.Recursive && options.Predicate.Empty() && options.ResourceVersion == "" && options.ResourceVersionMatch == ""
+	if plain && limit > 0 && limit <= maxPage && p.page(ctx, key, options, list) == nil {
+		return nil
+	}
+	return p.Interface.GetList(ctx, key, options, list)
+}
+
+func (p *pager) page(ctx context.Context, key string, options storage.ListOptions, list runtime.Object) error {
+	prefix, err := storage.PrepareKey(p.resource, key, true)
+	if err != nil {
+		return err
+	}
+	prefix = p.root + prefix
+	revision, from, err := storage.ValidateListOptions(prefix, p.Versioner(), options)
+	if err != nil {
+		return err
+	}
+	keys, limit := keyRange{max(from, prefix), clientv3.GetPrefixRangeEnd(prefix)}, options.Predicate.Limit
+	found, err := p.index(ctx, keys.from, keys.to, mvcc.RangeOptions{Rev: revision, Limit: limit + 1, FastKeysOnly: true})
+	if err != nil {
+		return err
+	}
+	if revision == 0 {
+		revision = found.Rev
+	}
+	items := make([]runtime.Object, min(len(found.KVs), int(limit)))
+	for i := range items {
+		if items[i], err = p.object(ctx, string(found.KVs[i].Key), found.KVs[i].ModRevision); err != nil {
+			return err
+		}
+	}
+	var token string
+	var remaining *int64
+	if len(found.KVs) > len(items) {
+		rest := keyRange{string(found.KVs[limit-1].Key) + "\x00", keys.to}
+		if token, err = storage.EncodeContinue(rest.from, p.root+key, revision); err != nil {
+			return err
+		}
+		count, err := p.count(ctx, keys, revision)
+		if err != nil {
+			return err
+		}
+		remaining = new(max(count-limit, 1))
+		p.remember(rest, *remaining)
+	}
+	return errors.Join(meta.SetList(list, items), p.Versioner().UpdateList(list, uint64(revision), token, remaining))
+}
+
+func (p *pager) object(ctx context.Context, key string, revision int64) (runtime.Object, error) {
+	object := p.newObject()
+	if err := p.cached(ctx, key[len(p.root):], storage.GetOptions{ResourceVersion: "0"}, object); err != nil {
+		return nil, err
+	}
+	if version, _ := p.Versioner().ObjectResourceVersion(object); version != uint64(revision) {
+		return nil, errChanged
+	}
+	return object, nil
+}
+
+func (p *pager) count(ctx context.Context, keys keyRange, revision int64) (int64, error) {
+	if count, known := p.counts.Get(keys); known {
+		return count.(int64), nil
+	}
+	found, err := p.index(ctx, keys.from, keys.to, mvcc.RangeOptions{Rev: revision, CountOnly: true})
+	if err != nil {
+		return 0, err
+	}
+	p.remember(keys, int64(found.Count))
+	return int64(found.Count), nil
+}
+
+func (p *pager) remember(keys keyRange, count int64) {
+	if count > exactCount {
+		p.counts.Add(keys, count, countLifetime)
+	}
+}
