@@ -126,7 +126,7 @@ func (s *server) handleRequests(config *genericserver.Config) {
 	config.ShutdownWatchTerminationGracePeriod = watchDrainPeriod
 	config.ShutdownSendRetryAfter = true
 	config.BuildHandlerChainFunc = func(handler http.Handler, c *genericserver.Config) http.Handler {
-		handler = s.behindGate(s.api.explainMistyped(handler))
+		handler = s.behindGate(compressLists(withUTF8Body(s.api.explainMistyped(handler))))
 		handler = markOwnRequests(genericserver.DefaultBuildHandlerChain(handler, c), c.LoopbackClientConfig.BearerToken)
 		if s.host != nil {
 			handler = s.host.proxy.mark(handler)

@@ -2,8 +2,11 @@ package apiserver
 
 import (
 	"crypto/subtle"
+	"io"
 	"net/http"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -37,6 +40,21 @@ func (s *server) behindGate(next http.Handler) http.Handler {
 		}
 		next.ServeHTTP(w, r)
 	})
+}
+
+// withUTF8Body reads what editors on Windows save: text with a byte order mark, or UTF-16. Any other body passes as it is.
+func withUTF8Body(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ContentLength != 0 && r.Header.Get("Content-Type") != runtime.ContentTypeProtobuf {
+			r.Body = readCloser{transform.NewReader(r.Body, unicode.BOMOverride(transform.Nop)), r.Body}
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+type readCloser struct {
+	io.Reader
+	io.Closer
 }
 
 func writeError(w http.ResponseWriter, r *http.Request, err error, codecs runtime.NegotiatedSerializer) {

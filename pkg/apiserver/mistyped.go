@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -41,13 +39,8 @@ func (a *api) explainMistyped(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 			return
 		}
-		// Editors on Windows save JSON with a byte order mark, or as UTF-16. Any other body passes as it is.
-		text := transform.NewReader(r.Body, unicode.BOMOverride(transform.Nop))
 		var body bytes.Buffer
-		r.Body = struct {
-			io.Reader
-			io.Closer
-		}{io.TeeReader(text, &body), r.Body}
+		r.Body = readCloser{io.TeeReader(r.Body, &body), r.Body}
 		next.ServeHTTP(responsewriter.WrapForHTTP1Or2(&replaceableResponse{ResponseWriter: w, replace: func() bool {
 			err := cmp.Or(unreadableError(r, body.Bytes()), mistypedError(body.Bytes(), kind, info.Name))
 			if err != nil {

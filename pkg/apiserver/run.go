@@ -70,7 +70,7 @@ func (s *server) run(ctx context.Context, controllers Controllers, out io.Writer
 }
 
 func (s *server) awaitReady(ctx context.Context) error {
-	self, err := discovery.NewDiscoveryClientForConfig(asOwnClient(s.generic.LoopbackClientConfig))
+	self, err := discovery.NewDiscoveryClientForConfig(s.loopback())
 	if err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (s *server) awaitReady(ctx context.Context) error {
 
 // lead runs the controllers on one replica, and only while the store can be believed.
 func (s *server) lead(ctx context.Context, controllers Controllers) error {
-	connections := controller.Connections{Loopback: asOwnClient(s.generic.LoopbackClientConfig), DataDir: s.backend.dataDir, AddKinds: s.api.addPublicTypes}
+	connections := controller.Connections{Loopback: s.loopback(), DataDir: s.backend.dataDir, AddKinds: s.api.addPublicTypes}
 	if s.host != nil {
 		connections.Host = s.host.config
 	}
