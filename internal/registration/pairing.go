@@ -99,6 +99,21 @@ func (r *Registrar) readPairing(ctx context.Context, groups []Group) (*corev1.Co
 	return record, nil
 }
 
+// recordCreates tells the host of new objects, at a fifth of a pass's requests. It reports whether all is well without a pass.
+func (r *Registrar) recordCreates(ctx context.Context) bool {
+	if r.creates() == r.recordedCreates {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, recheckInterval)
+	defer cancel()
+	record := &corev1.ConfigMap{}
+	if r.observed == nil || r.Host.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: PairingName}, record) != nil {
+		return false
+	}
+	_, refusal, err := r.pair(ctx, record, r.observed)
+	return refusal == "" && err == nil
+}
+
 func (r *Registrar) creates() int64 {
 	var total int64
 	for _, kind := range r.Kinds {

@@ -17,6 +17,7 @@ import (
 func (r *Registrar) pass(ctx context.Context, crds client.Reader) (again bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
+	r.observed = nil
 	groups, err := Observe(ctx, r.Host, crds, store.NamesOf(r.Kinds))
 	if err != nil {
 		return false, err
@@ -39,6 +40,7 @@ func (r *Registrar) pass(ctx context.Context, crds client.Reader) (again bool, e
 		r.settled.Store(true)
 		return true, nil
 	}
+	r.observed = groups
 	switch {
 	case metav1.HasAnnotation(record.ObjectMeta, UninstallAnnotation):
 		r.Gate.Freeze(fmt.Sprintf("mlplane is being uninstalled. To call that off, run: kubectl -n %s annotate configmap %s %s-",

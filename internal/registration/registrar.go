@@ -71,7 +71,9 @@ type Registrar struct {
 	wake            chan struct{}
 	settled         atomic.Bool
 	recordedCreates int64
-	reported        map[string]string
+	// observed is what the last pass found, if it trusted the store.
+	observed []Group
+	reported map[string]string
 }
 
 // New returns a Registrar that has yet to run.
@@ -106,7 +108,7 @@ func (r *Registrar) Run(ctx context.Context) error {
 			return nil
 		case <-r.wake:
 		case now := <-ticks:
-			if overdue := !due.IsZero() && now.After(due); !overdue && r.creates() == r.recordedCreates {
+			if overdue := !due.IsZero() && now.After(due); !overdue && r.recordCreates(ctx) {
 				continue
 			}
 		}
