@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
@@ -72,6 +73,15 @@ func (j jobs) send(method, path, mediaType string, body []byte) error {
 	defer answer.Close()
 	_, err = io.Copy(io.Discard, answer)
 	return err
+}
+
+func (j jobs) firstPage(b *testing.B, limit int) metav1.ListMeta {
+	answer, err := j.open(b.Context(), http.MethodGet, fmt.Sprint("?limit=", limit), asJSON, nil)
+	harness.Check(b, err)
+	defer answer.Close()
+	var list metav1.PartialObjectMetadataList
+	harness.Check(b, json.NewDecoder(answer).Decode(&list))
+	return list.ListMeta
 }
 
 var template = harness.PerPackage(func(t harness.T) *v2beta1.MPIJob {

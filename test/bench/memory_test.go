@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,12 +14,12 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-// settling is how long a server has been ready when it counts as idle.
-const settling = 25 * time.Second
+// idleSeconds is how long a server is observed. Garbage comes and goes in that time, so the median counts.
+const idleSeconds = 45
 
 // BenchmarkIdle starts servers with all their controllers: alone, behind an empty cluster, and behind a busy one.
 func BenchmarkIdle(b *testing.B) {
-	row := table(b, "An idle server with embedded etcd", "Host\tReady in\tMust\t\tResident MiB\tMust\t\tOf these, not a file")
+	row := table(b, "An idle server with embedded etcd", "Host\tReady in\tMust\t\tResident MiB\tMust\t\tOf these, not a file\tPeak\tLive heap")
 	measure := func(title string, server *harness.Server, mustMiB float64) float64 {
 		began := time.Now()
 		server.Launch(b)
@@ -28,11 +29,19 @@ func BenchmarkIdle(b *testing.B) {
 			}
 		}
 		took := time.Since(began)
-		time.Sleep(settling)
-		resident, anonymous := memoryOf(b, server.ID())
+		var all, own [idleSeconds]float64
+		for i := range all {
+			time.Sleep(time.Second)
+			all[i], own[i] = memoryOf(b, server.ID())
+		}
+		slices.Sort(all[:])
+		slices.Sort(own[:])
+		resident := all[idleSeconds/2]
+		server.Connect(b)
+		heap := heapOf(b, server.Access) / mebibyte
 		server.Stop(b)
-		row("%s\t%.2f s\t3 s\t%s\t%.0f\t%.0f\t%s\t%.0f", title, took.Seconds(), verdict(took <= 3*time.Second),
-			resident, mustMiB, verdict(resident <= mustMiB), anonymous)
+		row("%s\t%.2f s\t3 s\t%s\t%.0f\t%.0f\t%s\t%.0f\t%.0f\t%.1f", title, took.Seconds(), verdict(took <= 3*time.Second),
+			resident, mustMiB, verdict(resident <= mustMiB), own[idleSeconds/2], all[idleSeconds-1], heap)
 		return resident
 	}
 	measure("None", harness.NewServer(b, harness.ServerOptions{}), 150)

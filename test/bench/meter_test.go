@@ -8,6 +8,7 @@ import (
 
 	"github.com/prometheus/procfs"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
 
 	"github.com/mlplane/mlplane/test/harness"
 )
@@ -44,13 +45,18 @@ func memoryOf(b *testing.B, id int) (resident, anonymous float64) {
 
 var heapAlloc = regexp.MustCompile(`# HeapAlloc = (\d+)`)
 
+// collectGarbage answers with a profile of the heap that is left.
+func collectGarbage(b *testing.B, server *harness.Access) rest.Result {
+	return discovery.NewDiscoveryClientForConfigOrDie(server.Config).RESTClient().Get().
+		AbsPath("/debug/pprof/heap").Param("gc", "1").Param("debug", "1").Do(b.Context())
+}
+
 // heapOf returns the bytes that an API server still holds after collecting its garbage.
 func heapOf(b *testing.B, server *harness.Access) float64 {
-	client := discovery.NewDiscoveryClientForConfigOrDie(server.Config).RESTClient()
 	var profile []byte
 	for range 2 { // Pools are emptied by the second collection.
 		var err error
-		profile, err = client.Get().AbsPath("/debug/pprof/heap").Param("gc", "1").Param("debug", "1").DoRaw(b.Context())
+		profile, err = collectGarbage(b, server).Raw()
 		harness.Check(b, err)
 	}
 	bytes, err := strconv.ParseFloat(string(heapAlloc.FindSubmatch(profile)[1]), 64)

@@ -110,8 +110,11 @@ func (r rig) postChildren(b *testing.B, _ jobs, all []*v2beta1.MPIJob) func() {
 		// The controller would otherwise watch them.
 		for key := range mpi.ChildLabels {
 			child.GetLabels()[key] = "nobody"
-			if launcher, ok := child.(*batchv1.Job); ok {
-				launcher.Spec.Template.Labels[key] = "nobody"
+			switch child := child.(type) {
+			case *batchv1.Job:
+				child.Spec.Template.Labels[key] = "nobody"
+			case *corev1.Service:
+				child.Spec.Selector[key] = "nobody"
 			}
 		}
 	}

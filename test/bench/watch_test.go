@@ -3,7 +3,6 @@ package bench
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
 	"github.com/mlplane/mlplane/test/harness"
@@ -19,12 +17,7 @@ import (
 
 // openWatch returns the events from now on.
 func (j jobs) openWatch(b *testing.B) io.ReadCloser {
-	answer, err := j.open(b.Context(), http.MethodGet, "?limit=1", asJSON, nil)
-	harness.Check(b, err)
-	defer answer.Close()
-	var list metav1.PartialObjectMetadataList
-	harness.Check(b, json.NewDecoder(answer).Decode(&list))
-	events, err := j.open(b.Context(), http.MethodGet, "?watch=true&resourceVersion="+list.ResourceVersion, asJSON, nil)
+	events, err := j.open(b.Context(), http.MethodGet, "?watch=true&resourceVersion="+j.firstPage(b, 1).ResourceVersion, asJSON, nil)
 	harness.Check(b, err)
 	return events
 }

@@ -85,6 +85,12 @@ func (s *Server) StartDirect(t T) {
 		}
 		return nil
 	})
+	s.Connect(t)
+}
+
+// Connect sets the Access of a server that has become ready.
+func (s *Server) Connect(t T) {
+	t.Helper()
 	if s.host == nil {
 		s.Access = NewAccess(t, filepath.Join(s.DataDir, "admin.kubeconfig"))
 		return
