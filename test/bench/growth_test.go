@@ -32,7 +32,7 @@ func BenchmarkGrowth(b *testing.B) {
 	list := func(s filled, query string) func(int) error {
 		return func(int) error { return s.send(http.MethodGet, query, asJSON, nil) }
 	}
-	row := table(b, "CPU-ms per request", fmt.Sprintf("Work\t%d stored\t%d stored\tRatio", sides[0].stored, sides[1].stored))
+	row := table(b, "CPU-ms per request, in the median turn", fmt.Sprintf("Work\t%d stored\t%d stored\tRatio\tEach turn", sides[0].stored, sides[1].stored))
 	for _, work := range []struct {
 		name    string
 		prepare func(filled) func(number int) error
@@ -46,16 +46,15 @@ func BenchmarkGrowth(b *testing.B) {
 			}
 		}},
 	} {
-		var used [2]time.Duration
-		var requests [2]int
+		var turns [2][]float64
 		for range *rounds {
 			for i, s := range sides {
-				cpu, count := s.wholeCollections(b, work.prepare(s))
-				used[i], requests[i] = used[i]+cpu, requests[i]+count
+				turns[i] = append(turns[i], milliseconds(s.wholeCollections(b, work.prepare(s))))
 			}
 		}
-		small, large := milliseconds(used[0], requests[0]), milliseconds(used[1], requests[1])
-		row("%s\t%.2f\t%.2f\t%.2f×", work.name, small, large, large/small)
+		// The library checks its cache against etcd every five minutes, which would fall to one row.
+		small, large := median(turns[0]), median(turns[1])
+		row("%s\t%.2f\t%.2f\t%.2f×\t%.1f", work.name, small, large, large/small, turns)
 	}
 }
 

@@ -34,14 +34,12 @@ func BenchmarkIdle(b *testing.B) {
 			time.Sleep(time.Second)
 			all[i], own[i] = memoryOf(b, server.ID())
 		}
-		slices.Sort(all[:])
-		slices.Sort(own[:])
-		resident := all[idleSeconds/2]
+		resident := median(all[:])
 		server.Connect(b)
 		heap := heapOf(b, server.Access) / mebibyte
 		server.Stop(b)
 		row("%s\t%.2f s\t3 s\t%s\t%.0f\t%.0f\t%s\t%.0f\t%.0f\t%.1f", title, took.Seconds(), verdict(took <= 3*time.Second),
-			resident, mustMiB, verdict(resident <= mustMiB), own[idleSeconds/2], all[idleSeconds-1], heap)
+			resident, mustMiB, verdict(resident <= mustMiB), median(own[:]), slices.Max(all[:]), heap)
 		return resident
 	}
 	measure("None", harness.NewServer(b, harness.ServerOptions{}), 150)

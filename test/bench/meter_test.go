@@ -2,6 +2,7 @@ package bench
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -63,6 +64,8 @@ func heapOf(b *testing.B, server *harness.Access) float64 {
 	harness.Check(b, err)
 	return bytes
 }
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 func milliseconds(total time.Duration, count int) float64 {
 	return total.Seconds() * 1000 / float64(count)
