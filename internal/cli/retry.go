@@ -3,21 +3,18 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/mlplane/mlplane/internal/mpi"
+	"github.com/mlplane/mlplane/internal/state"
 	"github.com/mlplane/mlplane/pkg/apis/condition"
 	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
 	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
 	sagemakerv1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
-
-// failedRollouts are the reasons of Ready that the controller does not get over by itself.
-var failedRollouts = []string{"RolloutFailed", "EndpointFailed", "OutOfService", "UpdateRollbackFailed"}
 
 func retryCommand(s *session) *cobra.Command {
 	return editCommand(s, &cobra.Command{
@@ -54,7 +51,7 @@ func checkRolloutFailed(deployment *sagemakerv1.HostingDeployment) error {
 		return errors.New("it is being deleted")
 	case ready == nil || ready.ObservedGeneration != deployment.Generation:
 		return errors.New("its last edit has not been tried yet")
-	case !slices.Contains(failedRollouts, ready.Reason):
+	case !state.NeedsRedeploy(ready.Reason):
 		return fmt.Errorf("no rollout has failed (%s: %s); to replace the fleet all the same, change spec.redeploy", ready.Reason, ready.Message)
 	}
 	return nil

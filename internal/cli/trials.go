@@ -94,11 +94,10 @@ func bestTrials(t target, count int) *rest.Request {
 
 // printTable prints the server's own columns.
 func (c *trials) printTable(ctx context.Context, t target) error {
-	result := bestTrials(t, c.top).SetHeader("Accept", acceptTable).Do(ctx)
-	if err := result.Error(); err != nil {
+	body, err := bodyOf(bestTrials(t, c.top).SetHeader("Accept", acceptTable).Do(ctx))
+	if err != nil {
 		return err
 	}
-	body, _ := result.Raw()
 	table := &metav1.Table{}
 	if err := json.Unmarshal(body, table); err != nil {
 		return fmt.Errorf("reading the leaderboard of %s: %w", t, err)

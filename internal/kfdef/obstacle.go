@@ -2,6 +2,7 @@ package kfdef
 
 import (
 	"github.com/mlplane/mlplane/internal/kfdef/apply"
+	"github.com/mlplane/mlplane/internal/state"
 	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
 )
 
@@ -9,10 +10,10 @@ import (
 func Obstacle(cluster *apply.Cluster, kfdef *kfdefv1.KfDef) *apply.Problem {
 	switch {
 	case cluster == nil:
-		return &apply.Problem{Severity: apply.Blocked, Reason: "NoCluster",
+		return &apply.Problem{Severity: apply.Blocked, Reason: state.ReasonNoCluster,
 			Message: "the server has no cluster to install into; start it with --kubeconfig or --in-cluster"}
 	case kfdef.Status.ActingIdentity == nil:
-		return &apply.Problem{Severity: apply.Blocked, Reason: "NoIdentity",
+		return &apply.Problem{Severity: apply.Blocked, Reason: state.ReasonNoIdentity,
 			Message: "nobody is recorded to act as; set spec.serviceAccountName, or change the spec to act as yourself"}
 	}
 	return nil

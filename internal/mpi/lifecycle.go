@@ -117,7 +117,7 @@ func (j Job) limitWaitForLauncher(seen Observed, now time.Time) {
 	j.Status.LauncherBlockedSince = cmp.Or(j.Status.LauncherBlockedSince, stamp(now))
 	if limit := j.Options.LauncherTimeout; limit > 0 && now.Sub(j.Status.LauncherBlockedSince.Time) >= limit {
 		// Ready also knows why a creation was refused.
-		_, cause := readiness.Summary(j.Status.Conditions)
+		cause := j.standing()
 		j.fail(reasonNoLauncher, fmt.Sprintf("the workers waited %s for the launcher: %s", limit, cause), now)
 	}
 }

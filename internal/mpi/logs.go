@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mlplane/mlplane/internal/logs"
-	"github.com/mlplane/mlplane/internal/readiness"
 	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
 )
 
@@ -110,9 +109,4 @@ func (s *LogSource) status() corev1.ContainerStatus {
 		}
 	}
 	return corev1.ContainerStatus{}
-}
-
-func (j Job) standing() string {
-	_, message := readiness.Summary(j.Status.Conditions)
-	return message
 }

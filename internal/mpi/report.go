@@ -69,6 +69,9 @@ func (j Job) State() string {
 	return ""
 }
 
+// standing is what the status last said about the job.
+func (j Job) standing() string { return readiness.Of(j.Status.Conditions).Message }
+
 func (j Job) countPods(seen Observed) {
 	counts, l := &j.Status.ReplicaStatuses, seen.launcher
 	count := func(pods gang, phase corev1.PodPhase) int32 { return int32(pods.count(inPhase(phase))) }

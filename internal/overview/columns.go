@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/utils/ptr"
 
+	"github.com/mlplane/mlplane/internal/readiness"
 	"github.com/mlplane/mlplane/internal/store"
 	"github.com/mlplane/mlplane/pkg/apis/condition"
 )
@@ -22,7 +23,7 @@ func Wide[T any](column store.Column[T]) store.Column[T] {
 }
 
 func (o Of[T]) ready(obj *T) condition.Condition {
-	return ptr.Deref(condition.Find(o.Conditions(obj), condition.Ready), condition.Condition{Status: metav1.ConditionUnknown})
+	return readiness.Of(o.Conditions(obj))
 }
 
 // StateColumn shows what StateField selects by.

@@ -56,19 +56,21 @@ func inSageMaker(name, status, region string) Node {
 	return node
 }
 
-func variantNode(title string, variant v1.ProductionVariantSummary) Node {
-	var size string
-	if serverless := variant.CurrentServerlessConfig; serverless != nil {
-		size = "serverless"
-	} else {
-		current := ptr.Deref(variant.CurrentInstanceCount, 0)
-		size = fmt.Sprintf("%d/%d instances", current, ptr.Deref(variant.DesiredInstanceCount, current))
+// VariantSize is "serverless", or a variant's instances and the number wanted, as in 2/3, followed by a unit.
+func VariantSize(variant v1.ProductionVariantSummary, unit string) string {
+	if variant.CurrentServerlessConfig != nil {
+		return "serverless"
 	}
+	current := ptr.Deref(variant.CurrentInstanceCount, 0)
+	return fmt.Sprintf("%d/%d%s", current, ptr.Deref(variant.DesiredInstanceCount, current), unit)
+}
+
+func variantNode(title string, variant v1.ProductionVariantSummary) Node {
 	weight, desired := weightText(variant.ExactCurrentWeight, variant.CurrentWeight), weightText(variant.ExactDesiredWeight, variant.DesiredWeight)
 	if desired != "" && desired != weight {
 		weight += " going to " + desired
 	}
-	return Node{Name: title + " " + variant.VariantName, Detail: phrases(size, labelled("weight", weight))}
+	return Node{Name: title + " " + variant.VariantName, Detail: phrases(VariantSize(variant, " instances"), labelled("weight", weight))}
 }
 
 func weightText(exact string, rounded *int64) string {

@@ -17,7 +17,7 @@ var applicationLevels = map[v1.ApplicationState]readiness.Level{v1.ApplicationRe
 func KfDef(kfdef *v1.KfDef) Tree {
 	status := &kfdef.Status
 	tree := treeOf("kfdef", &kfdef.ObjectMeta, state.OfKfDef(kfdef), status.Conditions)
-	if kfdef.Annotations[v1.RefetchAnnotation] != status.LastHandledRefetch {
+	if kfdef.Annotations[v1.RefetchAnnotation] != status.LastHandledRefetch && !state.CannotFetch(readiness.Of(status.Conditions).Reason) {
 		tree.Settled, tree.Notes = false, append(tree.Notes, "Pending: its sources are to be fetched again")
 	}
 	objects := map[string][]Node{}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/mlplane/mlplane/pkg/apis/condition"
 )
@@ -66,11 +67,7 @@ func Shorten(message string) string {
 	return strings.ToValidUTF8(message, "")
 }
 
-// Summary returns the status and message of the Ready condition, for tables.
-func Summary(conditions []condition.Condition) (status, message string) {
-	ready := condition.Find(conditions, condition.Ready)
-	if ready == nil {
-		return string(metav1.ConditionUnknown), ""
-	}
-	return string(ready.Status), ready.Message
+// Of returns the Ready condition, whose status is Unknown if there is none.
+func Of(conditions []condition.Condition) condition.Condition {
+	return ptr.Deref(condition.Find(conditions, condition.Ready), condition.Condition{Status: metav1.ConditionUnknown})
 }

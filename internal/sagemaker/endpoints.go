@@ -1,12 +1,13 @@
 package sagemaker
 
 import (
-	"cmp"
 	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mlplane/mlplane/internal/urls"
 )
 
 // CheckEndpoint refuses to send signed requests to anyone but SageMaker and those whom the administrator lists.
@@ -46,14 +47,10 @@ func (o *Options) lists(endpoint string) bool {
 			return false
 		}
 		if allowed.Scheme != "" {
-			return allowed.Scheme == target.Scheme && port(allowed) == port(target)
+			return allowed.Scheme == target.Scheme && urls.Port(allowed) == urls.Port(target)
 		}
-		return allowed.Port() == "" || allowed.Port() == port(target)
+		return allowed.Port() == "" || allowed.Port() == urls.Port(target)
 	})
-}
-
-func port(u *url.URL) string {
-	return cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
 }
 
 func parseAllowed(entry string) (*url.URL, error) {

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/mlplane/mlplane/internal/urls"
 	"github.com/mlplane/mlplane/pkg/apis/kfdef/source"
 )
 
@@ -116,15 +117,7 @@ func (l List) Foresee(uri source.URI) error {
 		address, err = netip.AddrFrom4([4]byte{127, 0, 0, 1}), nil
 	}
 	if err == nil {
-		return l.Address(host, Port(uri.URL.Scheme, uri.URL.Port()), address)
+		return l.Address(host, urls.Port(uri.URL), address)
 	}
 	return nil
-}
-
-// Port returns the given port, or else the scheme's.
-func Port(scheme, port string) string {
-	if port != "" {
-		return port
-	}
-	return map[string]string{"http": "80", "https": "443", "ssh": "22"}[scheme]
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/mlplane/mlplane/internal/readiness"
 	"github.com/mlplane/mlplane/internal/sagemaker"
 	"github.com/mlplane/mlplane/internal/sagemaker/lifecycle"
+	"github.com/mlplane/mlplane/internal/state"
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
@@ -54,5 +55,5 @@ func Forecast(ctx context.Context, connector *sagemaker.Connector, store client.
 
 // awaitsRetry tells a rollout that will be sent again from a call that has failed.
 func awaitsRetry(status *v1.HostingDeploymentStatus, outcome lifecycle.Outcome) bool {
-	return outcome.Reason == reasonRolloutFailed && isServiceFault(status.Rollout.Failure)
+	return outcome.Reason == state.ReasonRolloutFailed && isServiceFault(status.Rollout.Failure)
 }

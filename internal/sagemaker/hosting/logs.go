@@ -30,8 +30,8 @@ func CheckLog(d *v1.HostingDeployment, variant string) error {
 	if variant != "" && !names.Has(variant) {
 		return logs.Refuse("variant: the deployment has no variant %q; choose from %s", variant, strings.Join(sets.List(names), ", "))
 	}
-	if _, standing := readiness.Summary(d.Status.Conditions); d.Status.EndpointARN == "" {
-		return logs.NotYet("the deployment has no endpoint yet: %s", standing)
+	if d.Status.EndpointARN == "" {
+		return logs.NotYet("the deployment has no endpoint yet: %s", readiness.Of(d.Status.Conditions).Message)
 	}
 	return nil
 }

@@ -11,13 +11,11 @@ import (
 	"github.com/mlplane/mlplane/internal/readiness"
 	"github.com/mlplane/mlplane/internal/sagemaker"
 	"github.com/mlplane/mlplane/internal/sagemaker/lifecycle"
+	"github.com/mlplane/mlplane/internal/state"
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
-const (
-	reasonRolloutFailed = "RolloutFailed"
-	askAgain            = "correct the spec, or change spec.redeploy to try again"
-)
+const askAgain = "correct the spec, or change spec.redeploy to try again"
 
 func (r *run) sync(ctx context.Context) (lifecycle.Outcome, error) {
 	err := r.observe(ctx)
@@ -76,7 +74,7 @@ func (r *run) converge(ctx context.Context) (lifecycle.Outcome, error) {
 	case r.hasFleet() && inService && len(changes) == 0:
 		return r.rest(ctx)
 	case r.hasFailed():
-		outcome = r.stalled(reasonRolloutFailed, r.status.Rollout.Failure, fmt.Sprintf("the endpoint is %s on config %s; ", r.live.EndpointStatus, r.liveConfig())+askAgain)
+		outcome = r.stalled(state.ReasonRolloutFailed, r.status.Rollout.Failure, fmt.Sprintf("the endpoint is %s on config %s; ", r.live.EndpointStatus, r.liveConfig())+askAgain)
 	case r.hasFleet() && !inService:
 		outcome = r.stalled(string(r.live.EndpointStatus), r.status.FailureReason, "change spec.redeploy to roll out a new fleet")
 	case r.hasFleet():
@@ -155,7 +153,7 @@ func (r *run) replace(ctx context.Context) (lifecycle.Outcome, error) {
 		return r.deleteEndpoint(ctx)
 	}
 	rollout.Failure = cmp.Or(r.status.FailureReason, "the endpoint has failed")
-	outcome := r.stalled("EndpointFailed", rollout.Failure, askAgain)
+	outcome := r.stalled(state.ReasonEndpointFailed, rollout.Failure, askAgain)
 	outcome.Watch = r.watch()
 	return outcome, nil
 }

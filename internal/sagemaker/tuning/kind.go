@@ -44,9 +44,7 @@ var Kind = lifecycle.Kind[*job]{
 
 // owes reports whether a job of this object's may be running.
 func owes(j *job) bool {
-	status := &j.Status
-	refused := status.AWS != nil && status.AWS.LastCreateTime == nil && status.HyperParameterTuningJobARN == ""
-	return status.SageMakerHyperParameterTuningJobName != "" && status.CompletionTime == nil && !refused
+	return j.Status.MayHaveStarted() && j.Status.CompletionTime == nil
 }
 
 func list(ctx context.Context, session *sagemaker.Session, createdAfter time.Time, token *string) (lifecycle.Page, error) {

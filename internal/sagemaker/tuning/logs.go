@@ -52,7 +52,7 @@ func chooseTrial(j *job, ranking []v1.Trial, wanted string) (v1.Trial, error) {
 	if j.Status.CompletionTime != nil {
 		missing = logs.Refuse
 	}
-	_, standing := readiness.Summary(j.Status.Conditions)
+	standing := readiness.Of(j.Status.Conditions).Message
 	if len(ranking) == 0 {
 		return v1.Trial{}, missing("the job has started no trial: %s", standing)
 	}

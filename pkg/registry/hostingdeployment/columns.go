@@ -1,13 +1,11 @@
 package hostingdeployment
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
-	"k8s.io/utils/ptr"
-
 	"github.com/mlplane/mlplane/internal/overview"
+	"github.com/mlplane/mlplane/internal/progress"
 	"github.com/mlplane/mlplane/internal/state"
 	"github.com/mlplane/mlplane/internal/store"
 	"github.com/mlplane/mlplane/pkg/apis/condition"
@@ -45,11 +43,7 @@ func endpointStatus(d *v1.HostingDeployment) string { return d.Status.EndpointSt
 func variants(d *v1.HostingDeployment) string {
 	var all []string
 	for _, variant := range slices.Concat(d.Status.ProductionVariants, d.Status.ShadowProductionVariants) {
-		size := fmt.Sprintf("%d/%d", ptr.Deref(variant.CurrentInstanceCount, 0), ptr.Deref(variant.DesiredInstanceCount, 0))
-		if variant.CurrentServerlessConfig != nil {
-			size = "serverless"
-		}
-		all = append(all, variant.VariantName+"="+size)
+		all = append(all, variant.VariantName+"="+progress.VariantSize(variant, ""))
 	}
 	return strings.Join(all, ",")
 }

@@ -59,9 +59,7 @@ func ValidateTuningJobChange(job, old *v1.HyperparameterTuningJob) field.ErrorLi
 	var c checker
 	c.Refuse(unchangedPlace(&spec.CommonSpec, &was.CommonSpec, jobNamePath,
 		spec.HyperParameterTuningJobName, was.HyperParameterTuningJobName, status.SageMakerHyperParameterTuningJobName)...)
-	// The name without any other record is that of a job which SageMaker refused.
-	refused := status.AWS != nil && status.AWS.LastCreateTime == nil && status.HyperParameterTuningJobARN == "" && status.CompletionTime == nil
-	if status.SageMakerHyperParameterTuningJobName == "" || refused {
+	if !status.MayHaveStarted() {
 		return c.Errors
 	}
 	frozen := func(name string, now, before any) {
