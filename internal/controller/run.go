@@ -10,6 +10,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -39,6 +40,8 @@ func Run(ctx context.Context, connections Connections, controllers []Setup) erro
 		Cache:      cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
 		Metrics:    metricsserver.Options{BindAddress: "0"},
 		Controller: config.Controller{SkipNameValidation: new(true)},
+		// Its notes on starting would push the lines that say how to connect off the screen. Errors are logged at any level.
+		Logger: klog.Background().V(1),
 	})
 	if err != nil {
 		return fmt.Errorf("preparing the controllers: %w", err)

@@ -12,9 +12,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/record"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/mlplane/mlplane/internal/kfdef"
@@ -119,7 +119,7 @@ func (v *visit) install(ctx context.Context) ([]apply.Problem, error) {
 	if err := v.save(ctx); err != nil {
 		return nil, err
 	}
-	v.reportSpared(ctx, pass)
+	v.reportSpared(pass)
 	return slices.Concat(plan.Problems, problems), nil
 }
 
@@ -141,7 +141,7 @@ func (v *visit) uninstall(ctx context.Context) ([]apply.Problem, error) {
 		if problems, err = pass.Delete(ctx); err != nil {
 			return nil, err
 		}
-		v.reportSpared(ctx, pass)
+		v.reportSpared(pass)
 	}
 	if len(problems) > 0 {
 		kfdef.ReportProblems(v.object, problems, time.Now())
@@ -156,10 +156,10 @@ func (v *visit) uninstall(ctx context.Context) ([]apply.Problem, error) {
 }
 
 // reportSpared also logs, since a terminating namespace takes no Events.
-func (v *visit) reportSpared(ctx context.Context, pass *apply.Pass) {
+func (v *visit) reportSpared(pass *apply.Pass) {
 	var notes []string
 	for _, spared := range pass.Spared {
-		log.FromContext(ctx).Info("Sparing an object", "why", spared.String())
+		klog.InfoS("Sparing an object", "kfdef", klog.KObj(v.object), "why", spared.String())
 		notes = append(notes, spared.String())
 	}
 	if len(notes) > 0 {
