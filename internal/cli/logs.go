@@ -52,7 +52,7 @@ func logsCommand(s *session) *cobra.Command {
 	flags.String("since-time", "", "Only lines from this RFC 3339 time on.")
 	flags.Bool("timestamps", false, "Start each line with its time.")
 	flags.Bool("prefix", false, "Start each line with its pod and container, or its log stream.")
-	flags.DurationVar(&c.patience, "pod-running-timeout", 20*time.Second, "How long --follow waits for the pod, the first trial or the endpoint to start.")
+	flags.DurationVar(&c.patience, "pod-running-timeout", 10*time.Minute, "How long --follow waits for the pod, the first trial or the endpoint to start.")
 	flags.Int64("worker", 0, "MPIJob: the worker to read, counted from 0, in place of the launcher.")
 	flags.StringP("container", "c", "", "MPIJob: the container to read (default: the template's first).")
 	flags.BoolP("previous", "p", false, "MPIJob: read the run before the last restart.")
