@@ -81,6 +81,8 @@ func (j Job) countPods(seen Observed) {
 			Active: count(seen.workers, corev1.PodRunning), Succeeded: count(seen.workers, corev1.PodSucceeded),
 			Failed: count(seen.workers, corev1.PodFailed), Selector: j.WorkerSelector(),
 		}
+		// Given now, it spares a second write when the launcher is seen.
+		counts.Launcher = cmp.Or(counts.Launcher, &v2beta1.ReplicaStatus{Selector: j.roleLabels(roleLauncher).String()})
 	}
 	if l.current {
 		counts.Launcher = &v2beta1.ReplicaStatus{

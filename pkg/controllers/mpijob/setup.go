@@ -43,44 +43,48 @@ func Setup(options mpi.Options) controller.Setup {
 		build := builder.ControllerManagedBy(env.Manager).Named("mpijob").
 			For(&v2beta1.MPIJob{}, builder.OnlyMetadata).
 			WithOptions(runtimecontroller.Options{
-				MaxConcurrentReconciles: 16,
+				// Fewer would leave the host's etcd less to sync at once, and so cost it more.
+				MaxConcurrentReconciles: 64,
 				ReconciliationTimeout:   time.Minute,
 				// Nothing tells us when a quota frees up or a name is released, so retries stay frequent.
 				RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, 30*time.Second),
 			})
-		if env.Host != nil {
-			if err := r.watchHost(env, build); err != nil {
-				return fmt.Errorf("watching the children of MPIJobs: %w", err)
-			}
-		}
 		if err := env.Manager.Add(manager.RunnableFunc(publishWhileLeading)); err != nil {
 			return err
 		}
-		return build.Complete(r)
+		if env.Host == nil {
+			return build.Complete(r)
+		}
+		cached, fresh, err := watchHost(env, build)
+		if err != nil {
+			return fmt.Errorf("watching the children of MPIJobs: %w", err)
+		}
+		r.host, r.freshHost = cached, fresh
+		return build.Complete(cached.holdBack(r))
 	}
 }
 
-func (r *reconciler) watchHost(env controller.Environment, build *builder.Builder) error {
+func watchHost(env controller.Environment, build *builder.Builder) (cached *unseen, fresh client.Reader, err error) {
 	host, err := cluster.New(env.Host, func(o *cluster.Options) {
 		o.Scheme = env.Manager.GetScheme()
 		o.Cache = hostcache.Options{DefaultLabelSelector: mpi.ChildLabels.AsSelector(), DefaultTransform: strip}
 	})
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
-	r.host, r.freshHost = host.GetClient(), host.GetAPIReader()
+	cached = newUnseen(host.GetClient(), time.Now)
 	if err := host.GetFieldIndexer().IndexField(context.Background(), &corev1.Pod{}, podsByJob, func(pod client.Object) []string {
 		return []string{pod.GetLabels()[v2beta1.JobNameLabel]}
 	}); err != nil {
-		return err
+		return nil, nil, err
 	}
-	// By label, since the launcher's pods are owned by its Job.
 	toJob := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, child client.Object) []reconcile.Request {
-		name := child.GetLabels()[v2beta1.JobNameLabel]
-		if name == "" {
+		job := jobOf(child)
+		if job.Name == "" {
 			return nil
 		}
-		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: child.GetNamespace(), Name: name}}}
+		cached.forget(child)
+		return []reconcile.Request{{NamespacedName: job}}
 	})
 	for _, kind := range []client.Object{
 		&corev1.Pod{}, &batchv1.Job{}, &corev1.Service{}, &corev1.ConfigMap{}, &corev1.Secret{},
@@ -88,7 +92,7 @@ func (r *reconciler) watchHost(env controller.Environment, build *builder.Builde
 	} {
 		build.WatchesRawSource(source.Kind(host.GetCache(), kind, toJob))
 	}
-	return env.Manager.Add(host)
+	return cached, host.GetAPIReader(), env.Manager.Add(host)
 }
 
 // strip drops the bulk of a child, which no decision reads. Children are only ever patched, so nothing stripped is written back.
