@@ -13,6 +13,8 @@ import (
 
 const (
 	running = 100
+	// growthRounds are few, since a turn of the larger server takes up to half a minute.
+	growthRounds = 3
 	// step is how many requests are made between two looks at the collector.
 	step = 4 * clients
 )
@@ -47,7 +49,7 @@ func BenchmarkGrowth(b *testing.B) {
 		}},
 	} {
 		var turns [2][]float64
-		for range *rounds {
+		for range growthRounds {
 			for i, s := range sides {
 				turns[i] = append(turns[i], milliseconds(s.wholeCollections(b, work.prepare(s))))
 			}
