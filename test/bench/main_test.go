@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	rounds  = flag.Int("rounds", 5, "how often each side takes its turn")
+	rounds  = flag.Int("rounds", 6, "how often each side takes its turn")
 	objects = flag.Int("objects", 10_000, "how many objects are stored for lists and for the heap")
 	crdFile = flag.String("crd", "", "an MPIJob CRD to compare with, in place of the one made from our types")
 )

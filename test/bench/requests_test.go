@@ -56,8 +56,8 @@ func BenchmarkRequests(b *testing.B) {
 	b.Run("watched", func(b *testing.B) {
 		var cost costs
 		sides := r.sides(b, r.cluster.Access, namespace)
-		for range *rounds {
-			for side, jobs := range sides {
+		for round := range *rounds {
+			for side, jobs := range inTurn(sides, round) {
 				cost[side] += r.watchedWrites(b, jobs)
 			}
 		}
@@ -69,9 +69,9 @@ func BenchmarkRequests(b *testing.B) {
 func (r rig) lifeCosts(b *testing.B, sides []jobs) []costs {
 	all := make([]costs, len(life))
 	for round := range *rounds + 1 {
-		for side, jobs := range sides {
-			first := (round*len(sides) + side) * batch
-			for i, step := range life {
+		for i, step := range life {
+			for side, jobs := range inTurn(sides, round) {
+				first := (round*len(sides) + side) * batch
 				used := r.cost(b, func() {
 					each(b, first, first+batch, clients, func(number int) error { return step.do(jobs, number) })
 				})

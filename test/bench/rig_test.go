@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"iter"
 	"regexp"
 	"testing"
 	"time"
@@ -65,6 +66,18 @@ func (r rig) sides(b *testing.B, user *harness.Access, namespace string) []jobs 
 		crd:         newJobs(b, user, crdGroup, namespace),
 		throughHost: newJobs(b, user, v2beta1.GroupName, namespace),
 		direct:      newJobs(b, r.server.Directly(b, user), v2beta1.GroupName, namespace),
+	}
+}
+
+// inTurn changes the order with each round, so that no side always inherits what the same other side leaves behind.
+func inTurn(sides []jobs, round int) iter.Seq2[int, jobs] {
+	orders := [][]int{{0, 1, 2}, {2, 1, 0}, {1, 2, 0}, {0, 2, 1}, {2, 0, 1}, {1, 0, 2}}
+	return func(yield func(int, jobs) bool) {
+		for _, side := range orders[round%len(orders)] {
+			if !yield(side, sides[side]) {
+				return
+			}
+		}
 	}
 }
 
