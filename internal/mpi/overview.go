@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/mlplane/mlplane/internal/readiness"
 	"github.com/mlplane/mlplane/internal/state"
-	"github.com/mlplane/mlplane/pkg/apis/condition"
 	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
 )
 
@@ -17,7 +17,7 @@ var ordinaryWaits = []string{corev1.PodReasonUnschedulable, corev1.PodReasonSche
 
 // Overview says in one word how the job is doing. A fault that is retried, such as a missing image, counts as broken.
 func (j Job) Overview() state.Word {
-	switch ready := condition.Find(j.Status.Conditions, condition.Ready); {
+	switch ready := readiness.Of(j.Status.Conditions); {
 	case j.is(v2beta1.JobSucceeded):
 		return state.Succeeded
 	case j.is(v2beta1.JobFailed):
@@ -26,7 +26,7 @@ func (j Job) Overview() state.Word {
 		return state.Suspended
 	case j.is(v2beta1.JobRunning):
 		return state.Running
-	case ready == nil || ready.Status != metav1.ConditionFalse || strings.HasPrefix(ready.Reason, "WaitingFor") || slices.Contains(ordinaryWaits, ready.Reason):
+	case ready.Status != metav1.ConditionFalse || strings.HasPrefix(ready.Reason, "WaitingFor") || slices.Contains(ordinaryWaits, ready.Reason):
 		return state.Waiting
 	}
 	return state.Broken

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mlplane/mlplane/internal/readiness"
+	"github.com/mlplane/mlplane/internal/state"
 	"github.com/mlplane/mlplane/pkg/apis/condition"
 	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
 	"github.com/mlplane/mlplane/pkg/apis/kubeflow/validation"
@@ -35,7 +36,7 @@ func (j Job) Report(seen Observed, writeErr error, now time.Time) {
 // ReportNoCluster is the whole status of a job on a standalone server.
 func (j Job) ReportNoCluster(now time.Time) {
 	j.conclude(readiness.State{
-		Level: readiness.Stalled, Reason: "NoCluster",
+		Level: readiness.Stalled, Reason: state.ReasonNoCluster,
 		Message: "this server has no cluster to run pods in: start it with --kubeconfig or --in-cluster",
 	}, now)
 }
@@ -74,6 +75,7 @@ func (j Job) standing() string { return readiness.Of(j.Status.Conditions).Messag
 
 func (j Job) countPods(seen Observed) {
 	counts, l := &j.Status.ReplicaStatuses, seen.launcher
+	launcherSelector := j.roleLabels(roleLauncher).String()
 	count := func(pods gang, phase corev1.PodPhase) int32 { return int32(pods.count(inPhase(phase))) }
 	counts.Worker = &v2beta1.ReplicaStatus{}
 	if !j.Finished() && !j.suspended() {
@@ -82,11 +84,11 @@ func (j Job) countPods(seen Observed) {
 			Failed: count(seen.workers, corev1.PodFailed), Selector: j.WorkerSelector(),
 		}
 		// Given now, it spares a second write when the launcher is seen.
-		counts.Launcher = cmp.Or(counts.Launcher, &v2beta1.ReplicaStatus{Selector: j.roleLabels(roleLauncher).String()})
+		counts.Launcher = cmp.Or(counts.Launcher, &v2beta1.ReplicaStatus{Selector: launcherSelector})
 	}
 	if l.current {
 		counts.Launcher = &v2beta1.ReplicaStatus{
-			Active: count(l.pods, corev1.PodRunning), Failed: count(l.pods, corev1.PodFailed), Selector: j.roleLabels(roleLauncher).String(),
+			Active: count(l.pods, corev1.PodRunning), Failed: count(l.pods, corev1.PodFailed), Selector: launcherSelector,
 		}
 		if l.batch != nil {
 			counts.Launcher.Failed = l.batch.Status.Failed

@@ -47,8 +47,8 @@ func treeOf(kind string, object *metav1.ObjectMeta, word state.Word, conditions 
 		word = state.Terminating
 	}
 	tree := Tree{Node: Node{Name: kind + "/" + object.Name, State: string(word), Level: levels[word]}}
-	switch ready := condition.Find(conditions, condition.Ready); {
-	case ready == nil || ready.Status == metav1.ConditionUnknown:
+	switch ready := readiness.Of(conditions); {
+	case ready.Status == metav1.ConditionUnknown:
 		tree.Notes = []string{"Pending: no controller has reported on it yet"}
 	case ready.ObservedGeneration != 0 && ready.ObservedGeneration < object.Generation:
 		tree.Notes = []string{"Pending: the controller has not yet reported on the last edit"}
