@@ -1,10 +1,10 @@
-.PHONY: bench bench-scale
+.PHONY: bench bench-scale bench-node
 
-BENCH = MLPLANE_BINARY=$(CURDIR)/bin/mlplane go test ./test/bench -run '^$$' -benchtime 1x -timeout 2h
+BENCH = MLPLANE_BINARY=$(CURDIR)/bin/mlplane go test -run '^$$' -benchtime 1x -timeout 3h
 
-# Against a CRD and against plain POSTs; see docs/performance.md. The machine should be idle.
+# See docs/performance.md. The machine should be idle.
 bench: build
-	$(BENCH) -bench 'Requests|Lists|Start|Idle|OtherWatchers' $(BENCH_FLAGS)
+	$(BENCH) ./test/bench -bench 'AgainstCRD|Start|GangRestart|AtRest|Heap|Idle|OtherWatchers' $(BENCH_FLAGS)
 
 bench-scale: build
-	$(BENCH) -bench 'Growth|Churn' $(BENCH_FLAGS)
+	$(BENCH) ./test/bench -bench 'Growth|Churn' $(BENCH_FLAGS)

@@ -1,9 +1,8 @@
 package bench
 
 import (
-	"errors"
 	"flag"
-	"slices"
+	"net/http"
 	"testing"
 	"time"
 
@@ -11,29 +10,56 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-var churnFor = flag.Duration("churn", 30*time.Minute, "how long to create and delete; etcd first compacts after 10 minutes")
+var churnFor = flag.Duration("churn", 30*time.Minute, "how long to run and delete jobs; etcd first compacts after 10 minutes")
 
-func standaloneJobs(b *testing.B, env ...string) (*harness.Server, jobs) {
-	server := harness.StartServer(b, harness.ServerOptions{Args: []string{"--controllers=none"}, Env: env})
-	return server, newJobs(b, server.Access, v2beta1.GroupName, "default")
+const (
+	// Every churnInterval, churnBatch jobs run to their end. The last churnKept stay stored, with their saved logs.
+	churnInterval, churnBatch, churnKept = 5 * time.Second, 10, 500
+	churnLogLines                        = 200
+)
+
+// BenchmarkChurn runs jobs on both kinds of embedded store at once, since it measures only their size.
+func BenchmarkChurn(b *testing.B) {
+	const periods = 10
+	type subject struct {
+		fixture
+		jobs
+		row func(string, ...any)
+	}
+	var subjects []subject
+	for _, store := range []store{oneMember, threeMembers} {
+		r := startFixture(b, store, harness.ServerOptions{})
+		r.startKubelet(b, churnLogLines)
+		subjects = append(subjects, subject{r, newJobs(b, r.cluster.Access, v2beta1.GroupName, r.cluster.Namespace(b)),
+			table(b, "One replica under churn, with "+string(store), "After\tJobs run\tLive heap MiB\tResident MiB\tStore MiB")})
+	}
+	next, began, ticks := 0, time.Now(), time.Tick(churnInterval)
+	for period := range time.Duration(periods) {
+		for ; time.Since(began) < *churnFor*(period+1)/periods; next += churnBatch {
+			<-ticks
+			for _, s := range subjects {
+				s.runBatch(b, s.jobs, next)
+			}
+		}
+		for _, s := range subjects {
+			// This fails unless the log of a deleted worker was saved.
+			harness.Check(b, s.send(http.MethodGet, "/"+name(max(next-churnKept, 0))+"/log?attempt=1&worker=0", "*/*", nil))
+			resident, _ := memoryOf(b, s.server.ID())
+			s.row("%s\t%d\t%.0f\t%.0f\t%.0f", time.Since(began).Round(time.Second), next, heapOf(b, s.server.Access)/mebibyte, resident, s.storeMiB(b))
+		}
+	}
 }
 
-// BenchmarkChurn keeps 1,000 jobs stored while it replaces 25 of them a second.
-func BenchmarkChurn(b *testing.B) {
-	const kept, perSecond, periods = 1000, 25, 10
-	server, j := standaloneJobs(b)
-	forEach(b, 0, kept, clients, j.create)
-	row := table(b, "Memory under churn, at its highest in each period", "Until\tJobs replaced\tLive heap MiB, at its end\tResident MiB\tOf these, not a file")
-	oldest, began, ticks := 0, time.Now(), time.Tick(time.Second)
-	for period := range time.Duration(periods) {
-		var resident, anonymous []float64
-		for ; time.Since(began) < *churnFor*(period+1)/periods; oldest += perSecond {
-			<-ticks
-			forEach(b, oldest, oldest+perSecond, clients, func(number int) error { return errors.Join(j.create(number+kept), j.remove(number)) })
-			all, own := memoryOf(b, server.ID())
-			resident, anonymous = append(resident, all), append(anonymous, own)
+// runBatch takes jobs from their creation to their success, and deletes as many old ones.
+func (r fixture) runBatch(b *testing.B, j jobs, first int) {
+	forEach(b, first, first+churnBatch, clients, func(number int) error { return j.post(j.jobOnNode(number)) })
+	pods := r.runPods(b, j.namespace, 2*churnBatch)
+	r.awaitJobs(b, j.namespace, v2beta1.JobRunning, churnBatch)
+	for i, pod := range pods {
+		if pod.Labels[v2beta1.JobRoleLabel] == "launcher" {
+			harness.Check(b, r.setStatus(b, &pods[i], podSucceeded))
 		}
-		row("%s\t%d\t%.0f\t%.0f\t%.0f", time.Since(began).Round(time.Minute), oldest,
-			heapOf(b, server.Access)/mebibyte, slices.Max(resident), slices.Max(anonymous))
 	}
+	r.awaitJobs(b, j.namespace, v2beta1.JobRunning, 0)
+	forEach(b, max(first-churnKept, 0), first+churnBatch-churnKept, clients, j.remove)
 }

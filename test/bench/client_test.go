@@ -33,6 +33,8 @@ type jobs struct {
 	http             *http.Client
 	host             string
 	group, namespace string
+	// uncompressed turns off the gzip that Go's client asks for by default.
+	uncompressed bool
 }
 
 func newJobs(b *testing.B, access *harness.Access, group, namespace string) jobs {
@@ -52,6 +54,9 @@ func (j jobs) open(ctx context.Context, method, path, mediaType string, body []b
 		request.Header.Set("Accept", mediaType)
 	} else {
 		request.Header.Set("Content-Type", mediaType)
+	}
+	if j.uncompressed {
+		request.Header.Set("Accept-Encoding", "identity")
 	}
 	response, err := j.http.Do(request)
 	if err != nil {

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"iter"
 	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,20 +14,80 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-// fixture is a control plane with mlplane behind it.
+// store is where mlplane keeps its objects.
+type store string
+
+const (
+	oneMember    store = "one member"
+	threeMembers store = "three members"
+	externalEtcd store = "external etcd"
+)
+
+// fixture is a control plane with mlplane behind it. The control plane's etcd has as many members as mlplane's.
 type fixture struct {
 	cluster *harness.Cluster
-	server  *harness.Server
+	// server is the replica to which the host sends requests.
+	server *harness.Server
+	// replicas and etcd hold the process IDs of every mlplane replica, and of every etcd that is not embedded.
+	replicas, etcd []int
 }
 
-func startFixture(b *testing.B, args ...string) fixture {
-	cluster := harness.StartCluster(b)
-	return fixture{cluster, harness.StartServer(b, harness.ServerOptions{Host: cluster, Args: args})}
+func startFixture(b *testing.B, store store, options harness.ServerOptions) fixture {
+	var r fixture
+	startEtcd := func(size int) string {
+		members, servers := harness.StartEtcd(b, size)
+		for _, member := range members {
+			r.etcd = append(r.etcd, member.ID())
+		}
+		return servers
+	}
+	if store == threeMembers {
+		r.cluster = harness.StartClusterOn(b, startEtcd(3))
+		r.startReplicas(b, options)
+		return r
+	}
+	r.cluster = harness.StartClusterOn(b, startEtcd(1))
+	if options.Host = r.cluster; store == externalEtcd {
+		options.Args = append(options.Args, "--etcd-servers", startEtcd(1))
+	}
+	r.server = harness.StartServer(b, options)
+	r.replicas = []int{r.server.ID()}
+	return r
+}
+
+// startReplicas registers the second replica. The first founds the cluster and leads it, so requests go to a follower, as most do behind a Service.
+func (r *fixture) startReplicas(b *testing.B, options harness.ServerOptions) {
+	addresses, port, peerPort := []string{"127.0.0.2", "127.0.0.3", "127.0.0.4"}, strconv.Itoa(harness.FreePort(b)), harness.FreePort(b)
+	var peers []string
+	for _, address := range addresses {
+		peers = append(peers, fmt.Sprintf("https://%s:%d", address, peerPort))
+	}
+	var servers []*harness.Server
+	for i, address := range addresses {
+		server := harness.NewServer(b, harness.ServerOptions{Host: r.cluster, Env: options.Env, Args: append([]string{
+			"--bind-address", address, "--secure-port", port, "--register-host", addresses[1], "--etcd-peers", strings.Join(peers, ","), "--etcd-peer-url", peers[i],
+		}, options.Args...)})
+		server.URL = "https://" + address + ":" + port
+		server.Launch(b)
+		servers, r.replicas = append(servers, server), append(r.replicas, server.ID())
+	}
+	for _, server := range servers {
+		harness.Eventually(b, func() error { return harness.Missing(server.Log(), "mlplane is serving") })
+	}
+	r.server = servers[1]
+	r.server.Connect(b)
+	harness.Eventually(b, func() error {
+		if voters := sumOf(b, r.server.Access, `mlplane_etcd_members\{role="voter"\}`); voters != 3 {
+			return fmt.Errorf("%v members vote", voters)
+		}
+		return nil
+	})
+	r.cluster.AwaitAggregation(b)
 }
 
 // startComparison also serves the CRD. The CRD has no controller, so mlplane's are disabled too.
-func startComparison(b *testing.B) fixture {
-	r := startFixture(b, "--controllers=none")
+func startComparison(b *testing.B, store store) fixture {
+	r := startFixture(b, store, harness.ServerOptions{Args: harness.WithoutControllers()})
 	r.cluster.InstallCRD(b, baselineCRD(b, r.server))
 	// The garbage collector finds a new kind within 30 s, and from then on watches it.
 	harness.Eventually(b, func() error { return r.watchedByGarbageCollector(b, crdGroup, v2beta1.GroupName) })
@@ -33,7 +96,7 @@ func startComparison(b *testing.B) fixture {
 
 // cpu counts every process that serves a request, whichever backend that goes to.
 func (r fixture) cpu(b *testing.B, work func()) time.Duration {
-	return cpuOf(b, []int{r.cluster.ProcessID(b, "kube-apiserver"), r.cluster.ProcessID(b, "etcd"), r.server.ID()}, work)
+	return cpuOf(b, slices.Concat([]int{r.cluster.ProcessID(b, "kube-apiserver")}, r.etcd, r.replicas), work)
 }
 
 // cost is the CPU time of work and of the background work that it causes, which would otherwise be charged to the next backend.
@@ -46,7 +109,7 @@ func (r fixture) cost(b *testing.B, work func()) time.Duration {
 
 // waitForIdle returns once the servers have been nearly idle for a period.
 func (r fixture) waitForIdle(b *testing.B, period time.Duration) {
-	for deadline := time.Now().Add(2 * time.Minute); r.cpu(b, func() { time.Sleep(period) }) > period/8; {
+	for deadline := time.Now().Add(2 * time.Minute); r.cpu(b, func() { time.Sleep(period) }) > period/8+time.Duration(len(r.replicas)-1)*period/16; {
 		if time.Now().After(deadline) {
 			b.Fatal("the servers did not become idle")
 		}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
 	"github.com/mlplane/mlplane/test/harness"
 )
 
@@ -19,22 +20,28 @@ const (
 	step = 4 * clients
 )
 
-// populated is a standalone server that holds a number of jobs.
+// populated is a store that holds a number of jobs, with a client that skips the host.
 type populated struct {
-	*harness.Server
+	fixture
 	jobs
 	stored int
 }
 
-// BenchmarkGrowth gives the same work, alternately, to a server with -objects and to one with ten times as many.
+// BenchmarkGrowth gives the same work, alternately, to a store with -objects and to one with ten times as many.
 func BenchmarkGrowth(b *testing.B) {
-	memory := table(b, "Memory", "Objects\tHeap MiB\tKiB each\tResident MiB\tOf these, not a file")
-	backends := [2]populated{populate(b, *objects, memory), populate(b, 10**objects, memory)}
+	for _, store := range []store{oneMember, threeMembers} {
+		b.Run(string(store), func(b *testing.B) { compareSizes(b, store) })
+	}
+}
+
+func compareSizes(b *testing.B, store store) {
+	memory := table(b, "Memory of one replica", "Objects\tHeap MiB\tKiB each\tResident MiB\tOf these, not a file\tStore MiB")
+	backends := [2]populated{populate(b, store, *objects, memory), populate(b, store, 10**objects, memory)}
 
 	list := func(s populated, query string) func(int) error {
 		return func(int) error { return s.send(http.MethodGet, query, asJSON, nil) }
 	}
-	row := table(b, "CPU-ms per request, in the median round", fmt.Sprintf("Work\t%d stored\t%d stored\tRatio\tEach round", backends[0].stored, backends[1].stored))
+	row := table(b, "CPU-ms of all replicas per request, in the median round", fmt.Sprintf("Work\t%d stored\t%d stored\tRatio\tEach round", backends[0].stored, backends[1].stored))
 	for _, work := range []struct {
 		name    string
 		prepare func(populated) func(number int) error
@@ -60,23 +67,28 @@ func BenchmarkGrowth(b *testing.B) {
 	}
 }
 
-func populate(b *testing.B, stored int, row func(string, ...any)) populated {
-	server, j := standaloneJobs(b, "GODEBUG=gctrace=1")
-	empty := heapOf(b, server.Access)
+func populate(b *testing.B, store store, stored int, row func(string, ...any)) populated {
+	r := startFixture(b, store, harness.ServerOptions{Args: harness.WithoutControllers(), Env: []string{"GODEBUG=gctrace=1"}})
+	j := newJobs(b, r.server.Access, v2beta1.GroupName, "default")
+	empty := heapOf(b, r.server.Access)
 	forEach(b, 0, stored, concurrentPosts, j.create)
 	forEach(b, 0, running, clients, func(number int) error { return j.patchStatus(number, 1) })
-	resident, anonymous := memoryOf(b, server.ID())
-	heap := heapOf(b, server.Access) - empty
-	row("%d\t%.0f\t%.1f\t%.0f\t%.0f", stored, heap/mebibyte, heap/1024/float64(stored), resident, anonymous)
-	return populated{server, j, stored}
+	resident, anonymous := memoryOf(b, r.server.ID())
+	heap := heapOf(b, r.server.Access) - empty
+	row("%d\t%.0f\t%.1f\t%.0f\t%.0f\t%.0f", stored, heap/mebibyte, heap/1024/float64(stored), resident, anonymous, r.storeMiB(b))
+	return populated{r, j, stored}
+}
+
+func (r fixture) storeMiB(b *testing.B) float64 {
+	return sumOf(b, r.server.Access, "mlplane_store_size_bytes") / mebibyte
 }
 
 // measureOverGCCycles repeats a request from the end of one garbage collection to the end of another, for at least 5 s.
 // One collection of the larger heap costs seconds, so a fixed number of requests would pay for it by chance.
 func (s populated) measureOverGCCycles(b *testing.B, request func(number int) error) (used time.Duration, count int) {
-	collections := func() int { return strings.Count(s.Log(), "\ngc ") }
-	harness.Check(b, collectGarbage(b, s.Access).Error())
-	used = cpuOf(b, []int{s.ID()}, func() {
+	collections := func() int { return strings.Count(s.server.Log(), "\ngc ") }
+	harness.Check(b, collectGarbage(b, s.server.Access).Error())
+	used = cpuOf(b, s.replicas, func() {
 		for began := time.Now(); time.Since(began) < 5*time.Second; {
 			for before := collections(); collections() == before; count += step {
 				forEach(b, count, count+step, clients, request)

@@ -8,38 +8,32 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-func BenchmarkLists(b *testing.B) {
-	r := startComparison(b)
-	backends := r.backends(b, r.cluster.Access, r.cluster.Namespace(b))
+// listRounds is small because one list of the CRD takes seconds.
+const listRounds = 3
 
-	var heap [throughHost + 1]float64
-	for backend, server := range []*harness.Access{crd: r.cluster.Access, throughHost: r.server.Access} {
-		// The first request builds the kind's schemas, which must not count as memory per object.
-		harness.Check(b, backends[backend].create(*objects))
-		harness.Check(b, backends[backend].remove(*objects))
-		before := heapOf(b, server)
-		forEach(b, 0, *objects, 4*clients, backends[backend].create)
-		heap[backend] = (heapOf(b, server) - before) / float64(*objects) / 1024
-	}
-	ratio := heap[crd] / heap[throughHost]
-	table(b, "Heap per stored object, in KiB (ours includes etcd's index)", "CRD\tmlplane\tRatio\tTarget")(
-		"%.1f\t%.1f\t%.1f×\t3.0×\t%s", heap[crd], heap[throughHost], ratio, goalStatus(ratio >= 3))
+func (r fixture) compareLists(b *testing.B) {
+	backends := r.backends(b, r.cluster.Access, r.cluster.Namespace(b))
+	theirs, ours := heapPerJob(b, r.cluster.Access, backends[crd]), heapPerJob(b, r.server.Access, backends[throughHost])
+	table(b, "Heap per stored object in one API server, in KiB (ours includes etcd's index)", "CRD\tmlplane\tRatio")("%.1f\t%.1f\t%.1f×", theirs, ours, theirs/ours)
 
 	row := table(b, fmt.Sprintf("CPU-ms per list of %d, all processes", *objects), comparisonHeadings)
 	for _, list := range []struct {
 		name, ours, theirs string
-		target             float64
+		uncompressed       bool
 	}{
-		{"JSON", asJSON, asJSON, 2.5},
-		{"Table", asTable, asTable, 2.5},
-		{"Protobuf (the CRD: JSON)", asProtobuf, asJSON, 4.5},
+		{"JSON", asJSON, asJSON, false},
+		{"JSON, uncompressed", asJSON, asJSON, true},
+		{"Table", asTable, asTable, false},
+		{"Protobuf (the CRD: JSON)", asProtobuf, asJSON, false},
 	} {
 		var cost costs
-		for range *rounds {
-			for backend, mediaType := range []string{crd: list.theirs, throughHost: list.ours, direct: list.ours} {
-				cost[backend] += r.cost(b, func() { harness.Check(b, backends[backend].send(http.MethodGet, "", mediaType, nil)) })
+		for round := range listRounds {
+			for backend, jobs := range rotate(backends, round) {
+				jobs.uncompressed = list.uncompressed
+				mediaType := []string{crd: list.theirs, throughHost: list.ours, direct: list.ours}[backend]
+				cost[backend] += r.cost(b, func() { harness.Check(b, jobs.send(http.MethodGet, "", mediaType, nil)) })
 			}
 		}
-		cost.print(row, list.name, *rounds, list.target)
+		cost.print(row, list.name, listRounds)
 	}
 }

@@ -1,4 +1,4 @@
-// Package bench compares mlplane with the same MPIJob as a CRD, on one control plane and in one run.
+// Package bench compares mlplane with a baseline, such as the same MPIJob as a CRD, on one control plane and in one run.
 package bench
 
 import (
@@ -38,11 +38,4 @@ func table(b *testing.B, title, headings string) (row func(format string, args .
 		fmt.Print(&text)
 	})
 	return func(format string, args ...any) { fmt.Fprintf(out, format+"\n", args...) }
-}
-
-func goalStatus(reached bool) string {
-	if reached {
-		return "ok"
-	}
-	return "MISSED"
 }

@@ -65,6 +65,18 @@ func heapOf(b *testing.B, server *harness.Access) float64 {
 	return bytes
 }
 
+// sumOf adds up the values of an API server's series that match a regular expression.
+func sumOf(b *testing.B, server *harness.Access, series string) (sum float64) {
+	metrics, err := server.Raw("/metrics")
+	harness.Check(b, err)
+	for _, match := range regexp.MustCompile(`(?m)^`+series+` (\S+)$`).FindAllStringSubmatch(metrics, -1) {
+		value, err := strconv.ParseFloat(match[len(match)-1], 64)
+		harness.Check(b, err)
+		sum += value
+	}
+	return sum
+}
+
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 func milliseconds(total time.Duration, count int) float64 {

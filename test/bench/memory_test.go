@@ -11,44 +11,83 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
 	"github.com/mlplane/mlplane/test/harness"
 )
 
 // idleSeconds is how long a server is observed. Memory varies with garbage collection, so the median is reported.
 const idleSeconds = 45
 
+// lastRelease is the baseline for memory.
+const lastRelease = "mlplane-c774b7c"
+
+// releaseAndCurrent prepares two servers: the last release, and the binary under test.
+func releaseAndCurrent(b *testing.B, release, current harness.ServerOptions) []*harness.Server {
+	old := harness.NewServer(b, release)
+	process := harness.NewProcess(b, harness.Tool(b, lastRelease), old.Args...)
+	process.Env, old.Process = old.Env, process
+	return []*harness.Server{old, harness.NewServer(b, current)}
+}
+
+var versions = []string{lastRelease, "current"}
+
+// BenchmarkHeap measures standalone servers.
+func BenchmarkHeap(b *testing.B) {
+	row := table(b, "Heap per stored job", "Version\tKiB")
+	options := harness.ServerOptions{Args: harness.WithoutControllers()}
+	for i, server := range releaseAndCurrent(b, options, options) {
+		server.Start(b)
+		row("%s\t%.1f", versions[i], heapPerJob(b, server.Access, newJobs(b, server.Access, v2beta1.GroupName, "default")))
+		server.Stop(b)
+	}
+}
+
+// heapPerJob stores -objects jobs, and returns by how many KiB each grew the server's heap.
+func heapPerJob(b *testing.B, server *harness.Access, j jobs) float64 {
+	// The first request builds the kind's schemas, which must not count as memory per object.
+	harness.Check(b, j.create(*objects))
+	harness.Check(b, j.remove(*objects))
+	before := heapOf(b, server)
+	forEach(b, 0, *objects, 4*clients, j.create)
+	return (heapOf(b, server) - before) / float64(*objects) / 1024
+}
+
 // BenchmarkIdle starts servers with all their controllers: alone, behind an empty cluster, and behind a busy one.
 func BenchmarkIdle(b *testing.B) {
-	row := table(b, "An idle server with embedded etcd", "Host\tReady in\tTarget\t\tResident MiB\tTarget\t\tOf these, not a file\tPeak\tLive heap")
-	measure := func(title string, server *harness.Server, targetMiB float64) float64 {
+	busy := harness.StartCluster(b)
+	addUnrelated(b, busy)
+	servers := slices.Concat(
+		releaseAndCurrent(b, harness.ServerOptions{}, harness.ServerOptions{}),
+		releaseAndCurrent(b, harness.ServerOptions{Host: harness.StartCluster(b)}, harness.ServerOptions{Host: harness.StartCluster(b)}),
+		[]*harness.Server{harness.NewServer(b, harness.ServerOptions{Host: busy})},
+	)
+	titles := []string{
+		"None\t" + versions[0], "None\t" + versions[1], "Empty\t" + versions[0], "Empty\t" + versions[1],
+		"5,000 pods, 2,000 Secrets, 2,000 ConfigMaps\t" + versions[1],
+	}
+	startup := make([]time.Duration, len(servers))
+	for i, server := range servers {
 		began := time.Now()
-		server.Launch(b)
-		for earlier := len(server.Log()); !strings.Contains(server.Log()[earlier:], "mlplane is serving"); time.Sleep(10 * time.Millisecond) {
+		for server.Launch(b); !strings.Contains(server.Log(), "mlplane is serving"); time.Sleep(10 * time.Millisecond) {
 			if server.Exited() {
 				b.Fatal("the server exited during startup")
 			}
 		}
-		took := time.Since(began)
-		var all, own [idleSeconds]float64
-		for i := range all {
-			time.Sleep(time.Second)
-			all[i], own[i] = memoryOf(b, server.ID())
-		}
-		resident := median(all[:])
-		server.Connect(b)
-		heap := heapOf(b, server.Access) / mebibyte
-		server.Stop(b)
-		row("%s\t%.2f s\t3 s\t%s\t%.0f\t%.0f\t%s\t%.0f\t%.0f\t%.1f", title, took.Seconds(), goalStatus(took <= 3*time.Second),
-			resident, targetMiB, goalStatus(resident <= targetMiB), median(own[:]), slices.Max(all[:]), heap)
-		return resident
+		startup[i] = time.Since(began)
 	}
-	measure("None", harness.NewServer(b, harness.ServerOptions{}), 150)
-
-	cluster := harness.StartCluster(b)
-	server := harness.NewServer(b, harness.ServerOptions{Host: cluster})
-	idle := measure("Empty", server, 150)
-	addUnrelated(b, cluster)
-	measure("5,000 pods, 2,000 Secrets, 2,000 ConfigMaps", server, idle*1.1)
+	resident, anonymous := make([][idleSeconds]float64, len(servers)), make([][idleSeconds]float64, len(servers))
+	for second := range idleSeconds {
+		time.Sleep(time.Second)
+		for i, server := range servers {
+			resident[i][second], anonymous[i][second] = memoryOf(b, server.ID())
+		}
+	}
+	row := table(b, "An idle server with embedded etcd", "Host\tVersion\tReady in\tResident MiB\tOf these, not a file\tPeak\tLive heap")
+	for i, server := range servers {
+		server.Connect(b)
+		row("%s\t%.2f s\t%.0f\t%.0f\t%.0f\t%.1f", titles[i], startup[i].Seconds(),
+			median(resident[i][:]), median(anonymous[i][:]), slices.Max(resident[i][:]), heapOf(b, server.Access)/mebibyte)
+	}
 }
 
 func addUnrelated(b *testing.B, cluster *harness.Cluster) {

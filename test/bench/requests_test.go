@@ -13,56 +13,64 @@ const (
 	batch    = 250
 	watchers = 50
 
-	comparisonHeadings = "Work\tCRD\tmlplane\tRatio\tTarget\t\tDirect\tRatio"
+	comparisonHeadings = "Work\tCRD\tmlplane\tRatio\tDirect\tRatio"
 )
 
-// lifecycle lists the requests made for each object, in order, with the target CPU ratio for an administrator.
+// lifecycle lists the requests made for each object, in order.
 var lifecycle = []struct {
-	name   string
-	target float64
-	do     func(jobs, int) error
+	name string
+	do   func(jobs, int) error
 }{
-	{"Create", 2.3, jobs.create},
-	{"Get", 1.4, jobs.get},
-	{"Status patch", 1.7, func(j jobs, number int) error { return j.patchStatus(number, 4) }},
-	{"Server-side apply", 1.7, jobs.apply},
-	{"Delete", 2.3, jobs.remove},
+	{"Create", jobs.create},
+	{"Get", jobs.get},
+	{"Status patch", func(j jobs, number int) error { return j.patchStatus(number, 4) }},
+	{"Server-side apply", jobs.apply},
+	{"Delete", jobs.remove},
 }
 
 // costs is the CPU time of each backend.
 type costs [direct + 1]time.Duration
 
-func (c costs) print(row func(string, ...any), work string, count int, target float64) {
+func (c costs) print(row func(string, ...any), work string, count int) {
 	ratio := func(backend int) float64 { return c[crd].Seconds() / c[backend].Seconds() }
-	row("%s\t%.2f\t%.2f\t%.1f×\t%.1f×\t%s\t%.2f\t%.1f×", work, milliseconds(c[crd], count), milliseconds(c[throughHost], count),
-		ratio(throughHost), target, goalStatus(ratio(throughHost) >= target), milliseconds(c[direct], count), ratio(direct))
+	row("%s\t%.2f\t%.2f\t%.2f×\t%.2f\t%.2f×", work, milliseconds(c[crd], count), milliseconds(c[throughHost], count),
+		ratio(throughHost), milliseconds(c[direct], count), ratio(direct))
 }
 
-func BenchmarkRequests(b *testing.B) {
-	r := startComparison(b)
-	namespace := r.cluster.Namespace(b)
-	b.Run("administrator", func(b *testing.B) {
-		row := table(b, "An administrator: CPU-ms per request, all processes", comparisonHeadings)
-		for i, cost := range r.lifecycleCosts(b, r.backends(b, r.cluster.Access, namespace)) {
-			cost.print(row, lifecycle[i].name, *rounds*batch, lifecycle[i].target)
-		}
-	})
-	b.Run("user", func(b *testing.B) {
-		row := table(b, "An ordinary user: CPU-ms per request, all processes", comparisonHeadings)
-		for i, cost := range r.lifecycleCosts(b, r.backends(b, r.ordinaryUser(b, namespace), namespace)) {
-			cost.print(row, lifecycle[i].name, *rounds*batch, 1)
-		}
-	})
-	b.Run("watched", func(b *testing.B) {
-		var cost costs
-		backends := r.backends(b, r.cluster.Access, namespace)
-		for round := range *rounds {
-			for backend, jobs := range rotate(backends, round) {
-				cost[backend] += r.watchedWrites(b, jobs)
+// BenchmarkAgainstCRD gives the same work to the CRD and to mlplane, with each kind of store.
+func BenchmarkAgainstCRD(b *testing.B) {
+	for _, store := range []store{oneMember, threeMembers, externalEtcd} {
+		b.Run(string(store), func(b *testing.B) {
+			r := startComparison(b, store)
+			namespace := r.cluster.Namespace(b)
+			b.Run("administrator", func(b *testing.B) { r.compareRequests(b, r.cluster.Access, namespace) })
+			if store == oneMember {
+				b.Run("user", func(b *testing.B) { r.compareRequests(b, r.ordinaryUser(b, namespace), namespace) })
 			}
+			if store != externalEtcd {
+				b.Run("watched", func(b *testing.B) { r.compareWatchedWrites(b, namespace) })
+				b.Run("lists", r.compareLists)
+			}
+		})
+	}
+}
+
+func (r fixture) compareRequests(b *testing.B, user *harness.Access, namespace string) {
+	row := table(b, "CPU-ms per request, all processes", comparisonHeadings)
+	for i, cost := range r.lifecycleCosts(b, r.backends(b, user, namespace)) {
+		cost.print(row, lifecycle[i].name, *rounds*batch)
+	}
+}
+
+func (r fixture) compareWatchedWrites(b *testing.B, namespace string) {
+	var cost costs
+	backends := r.backends(b, r.cluster.Access, namespace)
+	for round := range *rounds {
+		for backend, jobs := range rotate(backends, round) {
+			cost[backend] += r.watchedWrites(b, jobs)
 		}
-		cost.print(table(b, "CPU-ms per write, until every watcher has it", comparisonHeadings), "Status patch, 50 watchers", *rounds*batch, 1.5)
-	})
+	}
+	cost.print(table(b, "CPU-ms per write, until every watcher has it", comparisonHeadings), "Status patch, 50 watchers", *rounds*batch)
 }
 
 // lifecycleCosts measures the backends alternately, after one warm-up round. No name is used twice, which would favour caches.

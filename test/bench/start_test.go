@@ -24,17 +24,16 @@ const concurrentPosts = 64
 
 // BenchmarkStart times jobs from their submission until all their pods exist, the launchers' included.
 func BenchmarkStart(b *testing.B) {
-	r := startFixture(b)
-	row := table(b, "Seconds until all pods exist", "Jobs × workers\tPlain POSTs\tmlplane\tRatio\tTarget")
+	r := startFixture(b, oneMember, harness.ServerOptions{})
+	row := table(b, "Seconds until all pods exist", "Jobs × workers\tPlain POSTs\tmlplane\tRatio")
 	for _, size := range []struct{ jobs, workers int }{{1, 256}, {200, 4}} {
 		var plain, ours time.Duration
 		for range *rounds {
 			plain += r.timeStart(b, size.jobs, size.workers, r.postChildren)
 			ours += r.timeStart(b, size.jobs, size.workers, postJobs)
 		}
-		ratio := ours.Seconds() / plain.Seconds()
-		row("%d × %d\t%.2f\t%.2f\t%.2f×\t1.3×\t%s", size.jobs, size.workers,
-			plain.Seconds()/float64(*rounds), ours.Seconds()/float64(*rounds), ratio, goalStatus(ratio <= 1.3))
+		row("%d × %d\t%.2f\t%.2f\t%.2f×", size.jobs, size.workers,
+			plain.Seconds()/float64(*rounds), ours.Seconds()/float64(*rounds), ours.Seconds()/plain.Seconds())
 	}
 }
 
@@ -48,11 +47,14 @@ func (r fixture) timeStart(b *testing.B, count, workers int, prepare starter) ti
 		all[number] = j.job(number)
 		all[number].Spec.MPIReplicaSpecs.Worker.Replicas = new(int32(workers))
 	}
-	start := prepare(b, j, all)
-	pods := r.watchPods(b, j.namespace)
+	return r.timeUntilPodsAdded(b, j.namespace, count*(workers+1), prepare(b, j, all))
+}
+
+func (r fixture) timeUntilPodsAdded(b *testing.B, namespace string, count int, start func()) time.Duration {
+	pods := r.watchPods(b, namespace)
 	defer pods.Stop()
 	done := make(chan error, 1)
-	go func() { done <- waitForAdded(pods, count*(workers+1)) }()
+	go func() { done <- waitForAdded(pods, count) }()
 
 	r.waitForIdle(b, time.Second)
 	began := time.Now()
@@ -88,9 +90,17 @@ func postJobs(b *testing.B, j jobs, all []*v2beta1.MPIJob) func() {
 	}
 }
 
-// postChildren creates what the controller would, as an administrator and built beforehand.
 func (r fixture) postChildren(b *testing.B, _ jobs, all []*v2beta1.MPIJob) func() {
-	var children []client.Object
+	children := r.buildChildren(b, all...)
+	return func() { r.createAll(b, children) }
+}
+
+func (r fixture) createAll(b *testing.B, objects []client.Object) {
+	forEach(b, 0, len(objects), concurrentPosts, func(i int) error { return r.cluster.Client.Create(b.Context(), objects[i]) })
+}
+
+// buildChildren stores the jobs, and returns what the controller would create for them.
+func (r fixture) buildChildren(b *testing.B, all ...*v2beta1.MPIJob) (children []client.Object) {
 	for _, stored := range all {
 		// The children need an owner, which the controller must leave alone.
 		stored.Spec.RunPolicy.ManagedBy = new(v2beta1.ManagedByMultiKueue)
@@ -120,7 +130,5 @@ func (r fixture) postChildren(b *testing.B, _ jobs, all []*v2beta1.MPIJob) func(
 			}
 		}
 	}
-	return func() {
-		forEach(b, 0, len(children), concurrentPosts, func(i int) error { return r.cluster.Client.Create(b.Context(), children[i]) })
-	}
+	return children
 }

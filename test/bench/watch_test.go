@@ -60,7 +60,7 @@ func (j jobs) patchRepeatedly(b *testing.B, changes int) {
 func BenchmarkOtherWatchers(b *testing.B) {
 	// A stalled watch must get more than the connections can buffer.
 	const idleWatches, changes = 500, 2500
-	r := startFixture(b, "--controllers=none")
+	r := startFixture(b, oneMember, harness.ServerOptions{Args: harness.WithoutControllers()})
 	j := newJobs(b, r.cluster.Access, v2beta1.GroupName, r.cluster.Namespace(b))
 	elsewhere := j
 	elsewhere.namespace = r.cluster.Namespace(b)

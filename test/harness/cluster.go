@@ -35,8 +35,14 @@ type Cluster struct {
 // StartCluster starts a control plane, and installs the server's shipped RBAC.
 func StartCluster(t T) *Cluster {
 	t.Helper()
+	return StartClusterOn(t, "")
+}
+
+// StartClusterOn is StartCluster with the client URLs of a running etcd.
+func StartClusterOn(t T, etcdServers string) *Cluster {
+	t.Helper()
 	state := filepath.Join(t.TempDir(), "controlplane")
-	c := &Cluster{state: state, env: append(os.Environ(), "CONTROLPLANE_STATE="+state,
+	c := &Cluster{state: state, env: append(os.Environ(), "CONTROLPLANE_STATE="+state, "CONTROLPLANE_ETCD_SERVERS="+etcdServers,
 		"CONTROLPLANE_NO_FSYNC="+cmp.Or(os.Getenv("CONTROLPLANE_NO_FSYNC"), "true"),
 		fmt.Sprint("CONTROLPLANE_PORT=", FreePort(t)), fmt.Sprint("CONTROLPLANE_ETCD_PORT=", FreePort(t)))}
 	hold := c.script("hold")
