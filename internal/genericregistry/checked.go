@@ -13,8 +13,9 @@ import (
 	"k8s.io/apiserver/pkg/storage"
 )
 
-// checkedStorage adds mlplane's checks to a kind's etcd storage: that the store has not been replaced, that placeholders
-// are neither read nor updated by name, and that objects fit. It also tracks the revision of the last write.
+// checkedStorage adds mlplane's checks to a kind's etcd storage: that etcd's data has not been replaced while the server
+// runs, that objects are within the size limit, and that no request reads or updates a placeholder (a stub that is listed
+// in place of a missing or corrupt object). It also tracks the etcd revision of the last write.
 type checkedStorage struct {
 	storage.Interface
 	kind *Storage
@@ -30,8 +31,8 @@ func (c checkedStorage) verified(ctx context.Context, result error) error {
 	return result
 }
 
-// wrote completes a write whose stored form is out.
-func (c checkedStorage) wrote(ctx context.Context, out runtime.Object, err error) error {
+// afterWrite records the revision of out, the stored object, and verifies the store.
+func (c checkedStorage) afterWrite(ctx context.Context, out runtime.Object, err error) error {
 	if err == nil {
 		revision, _ := strconv.ParseInt(out.(metav1.Object).GetResourceVersion(), 10, 64)
 		for last := c.kind.lastWrite.Load(); last < revision && !c.kind.lastWrite.CompareAndSwap(last, revision); {
@@ -67,13 +68,13 @@ func (c checkedStorage) Watch(ctx context.Context, key string, options storage.L
 
 func (c checkedStorage) Create(ctx context.Context, key string, obj, out runtime.Object, ttl uint64) error {
 	ctx, _ = withSizeLimit(ctx)
-	return c.wrote(ctx, out, c.Interface.Create(ctx, key, obj, out, ttl))
+	return c.afterWrite(ctx, out, c.Interface.Create(ctx, key, obj, out, ttl))
 }
 
 func (c checkedStorage) Delete(ctx context.Context, key string, out runtime.Object, preconditions *storage.Preconditions,
 	validate storage.ValidateObjectFunc, cached runtime.Object, options storage.DeleteOptions,
 ) error {
-	return c.wrote(ctx, out, c.Interface.Delete(ctx, key, out, preconditions, validate, cached, options))
+	return c.afterWrite(ctx, out, c.Interface.Delete(ctx, key, out, preconditions, validate, cached, options))
 }
 
 func (c checkedStorage) GuaranteedUpdate(ctx context.Context, key string, out runtime.Object, ignoreNotFound bool,
@@ -107,5 +108,5 @@ func (c checkedStorage) GuaranteedUpdate(ctx context.Context, key string, out ru
 		dropManagedFields = true
 		err = write()
 	}
-	return c.wrote(ctx, out, err)
+	return c.afterWrite(ctx, out, err)
 }

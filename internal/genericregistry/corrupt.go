@@ -30,10 +30,11 @@ var (
 	kmsPrefix       = []byte("k8s:enc:kms:")
 )
 
-// corruptObjects replaces each stored value that cannot be decoded with a placeholder, so that the rest of the kind is served.
+// corruptObjects replaces each stored value that cannot be decoded with a placeholder (a stub with a name and no spec),
+// so that the kind's other objects can still be listed.
 //
 // Only the transformer knows a value's key, and only the codec knows whether it decodes. So after the codec's first failure,
-// the transformer decodes every value as a test. A healthy store does not pay for that.
+// the transformer decodes every value as a test. Until then, values are decoded only once.
 type corruptObjects struct {
 	runtime.Codec
 	value.Transformer

@@ -21,7 +21,7 @@ import (
 
 // Environment holds the clients and settings that the server provides to a kind.
 type Environment struct {
-	// Host connects to the host cluster with the server's own identity. It is nil when the server is standalone.
+	// Host connects to the Kubernetes cluster that this server extends, with the server's own identity. It is nil without a cluster.
 	Host *restclient.Config
 	// Authorizer decides whether a user may perform an action.
 	Authorizer authorizer.UnconditionalAuthorizer
@@ -29,7 +29,7 @@ type Environment struct {
 	Loopback func() *restclient.Config
 	// DataDir is the data directory.
 	DataDir string
-	// SavedLogs stores the logs of finished MPIJob attempts. It works only after the server has started.
+	// SavedLogs stores the pod logs of finished MPIJob runs. It works only after the server has started.
 	SavedLogs *savedlogs.Store
 }
 
@@ -67,7 +67,7 @@ type Definition[T, Spec, Status any] struct {
 	// AdmitDelete, if set, may reject the deletion of a stored object. It must not modify the object.
 	AdmitDelete func(ctx context.Context, obj *T) error
 
-	// Adopt, if set, prepares an object that is migrated from a CRD. No other hook runs for it.
+	// Adopt, if set, prepares an object that is migrated from a CRD into this server. No other hook runs for it.
 	// storedVersion is the CRD's storage version.
 	Adopt func(obj *T, storedVersion string)
 	// Pin, if set, copies the generated names of external resources into the spec, before an export drops the status.

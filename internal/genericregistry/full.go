@@ -12,16 +12,16 @@ import (
 	"k8s.io/apiserver/pkg/storage"
 )
 
-// explainFull replaces etcd's "mvcc: database space exceeded" with what to do about it.
-type explainFull struct {
+// noSpaceExplainer replaces etcd's "mvcc: database space exceeded" with what to do about it.
+type noSpaceExplainer struct {
 	storage.Interface
 }
 
-func (e explainFull) Create(ctx context.Context, key string, obj, out runtime.Object, ttl uint64) error {
+func (e noSpaceExplainer) Create(ctx context.Context, key string, obj, out runtime.Object, ttl uint64) error {
 	return explainNoSpace(e.Interface.Create(ctx, key, obj, out, ttl))
 }
 
-func (e explainFull) GuaranteedUpdate(ctx context.Context, key string, out runtime.Object, ignoreNotFound bool,
+func (e noSpaceExplainer) GuaranteedUpdate(ctx context.Context, key string, out runtime.Object, ignoreNotFound bool,
 	preconditions *storage.Preconditions, update storage.UpdateFunc, cached runtime.Object,
 ) error {
 	return explainNoSpace(e.Interface.GuaranteedUpdate(ctx, key, out, ignoreNotFound, preconditions, update, cached))

@@ -18,10 +18,10 @@ import (
 // importWorkers lets etcd batch its disk writes.
 const importWorkers = 16
 
-// completion changes an object that came in the given version, before it is stored.
-type completion func(object runtime.Object, version string)
+// importHook changes an imported object before it is stored. version is its original API version.
+type importHook func(object runtime.Object, version string)
 
-// Stored names every object of the kind.
+// Stored returns the name of every object of the kind.
 func (s *Storage) Stored(ctx context.Context) (sets.Set[types.NamespacedName], error) {
 	all := sets.New[types.NamespacedName]()
 	return all, s.Each(ctx, func(object metav1.Object) { all.Insert(nameOf(object)) })
@@ -52,18 +52,18 @@ func nameOf(object metav1.Object) types.NamespacedName {
 	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
 }
 
-// Restore makes the stored objects exactly these. It writes beneath the registry, so they keep their
-// UIDs, status and field owners, and are not validated. Repeating it completes one that was cut short.
+// Restore replaces all stored objects with these. It writes directly to storage, so they keep their
+// UIDs, status and managed fields, and are not validated. It is safe to repeat after an interruption.
 func (s *Storage) Restore(ctx context.Context, objects []unstructured.Unstructured) error {
 	return s.replace(ctx, objects, func(runtime.Object, string) {})
 }
 
-// Adopt is Restore for the objects of a CRD.
+// Adopt migrates a CRD's objects into this server. It is Restore, with the kind's Adopt hook run on each object.
 func (s *Storage) Adopt(ctx context.Context, objects []unstructured.Unstructured) error {
 	return s.replace(ctx, objects, s.adopt)
 }
 
-func (s *Storage) replace(ctx context.Context, objects []unstructured.Unstructured, complete completion) error {
+func (s *Storage) replace(ctx context.Context, objects []unstructured.Unstructured, prepare importHook) error {
 	surplus, err := s.Stored(ctx)
 	if err != nil {
 		return err
@@ -84,7 +84,7 @@ func (s *Storage) replace(ctx context.Context, objects []unstructured.Unstructur
 	}
 	for i := range objects {
 		surplus.Delete(nameOf(&objects[i]))
-		write(nameOf(&objects[i]), func(key string) error { return s.put(ctx, key, objects[i].DeepCopy(), complete) })
+		write(nameOf(&objects[i]), func(key string) error { return s.put(ctx, key, objects[i].DeepCopy(), prepare) })
 	}
 	for name := range surplus {
 		write(name, func(key string) error {
@@ -94,7 +94,7 @@ func (s *Storage) replace(ctx context.Context, objects []unstructured.Unstructur
 	return writes.Wait()
 }
 
-func (s *Storage) put(ctx context.Context, key string, source *unstructured.Unstructured, complete completion) error {
+func (s *Storage) put(ctx context.Context, key string, source *unstructured.Unstructured, prepare importHook) error {
 	version := source.GroupVersionKind().Version
 	// Every version has the same fields.
 	source.SetGroupVersionKind(s.Describe().Preferred())
@@ -107,7 +107,7 @@ func (s *Storage) put(ctx context.Context, key string, source *unstructured.Unst
 	if err != nil {
 		return err
 	}
-	complete(object, version)
+	prepare(object, version)
 	return s.store.Storage.Storage.GuaranteedUpdate(ctx, key, s.store.New(), true, nil,
 		storage.SimpleUpdate(func(runtime.Object) (runtime.Object, error) { return object, nil }), nil)
 }

@@ -21,7 +21,7 @@ const (
 	ReasonUndecodable      = "Undecodable"
 )
 
-// Placeholder describes an object that is listed in place of one that cannot be served. It has a name and no spec.
+// Placeholder describes a stub that is listed in place of an object that is missing from etcd or corrupt. It has a name and no spec.
 // Leaving the name out of lists is not an option: the garbage collector would treat that as a deletion, and delete the children.
 type Placeholder struct {
 	Name            types.NamespacedName

@@ -6,7 +6,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 )
 
-// IDHeader carries the store's ID in every response. It also distinguishes our responses from those of a CRD.
+// IDHeader carries the ID of the server's etcd data in every response. It also distinguishes our responses from those of a CRD.
 const IDHeader = "Mlplane-Store"
 
 type loopbackRequestKey struct{}

@@ -42,7 +42,7 @@ func (r *mainREST) List(ctx context.Context, options *internalversion.ListOption
 	return r.Store.List(ctx, options)
 }
 
-// Watch rejects a resource version that is newer than the store's. A client sends one if it last watched a CRD or another store.
+// Watch rejects a resource version that is newer than etcd's revision. A client sends one if it last watched a CRD or another etcd.
 // The watch cache would accept it, and silently drop every event up to that version.
 func (r *mainREST) Watch(ctx context.Context, options *internalversion.ListOptions) (watch.Interface, error) {
 	if since, err := strconv.ParseUint(options.ResourceVersion, 10, 64); err == nil && since > 0 {

@@ -19,7 +19,7 @@ type fieldSharer struct {
 	known *lru.Cache
 }
 
-// ShareManagedFields wraps the codec of a kind's storage.
+// ShareManagedFields wraps a storage codec so that decoded objects share equal managed fields.
 func ShareManagedFields(codec runtime.Codec) runtime.Codec {
 	return fieldSharer{codec, lru.New(sharedSets)}
 }

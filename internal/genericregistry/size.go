@@ -30,7 +30,7 @@ const (
 type sizeLimitKey struct{}
 
 // withSizeLimit returns a context in which sizeLimiter enforces the caller's limit. The limit can be changed through the pointer.
-// A restore or an adoption is not a request, and is limited only by etcd.
+// A restore from backup or a migration from a CRD is not a request, and is limited only by etcd.
 func withSizeLimit(ctx context.Context) (context.Context, *int) {
 	limit := noSizeLimit
 	if IsLoopbackRequest(ctx) {

@@ -25,19 +25,19 @@ type Storage struct {
 	// Routes holds the resource and its subresources by path. Every version serves the same ones.
 	Routes map[string]rest.Storage
 
-	// VerifyStore, if set, fails once the store has been replaced under the running server. It is called after every
+	// VerifyStore, if set, fails if etcd's data has been replaced while the server runs. It is called after every
 	// operation, so that a result from the wrong store never reaches a client. It must be set before the server starts.
 	VerifyStore func(context.Context) error
 
 	store          *registry.Store
 	corrupt        *corruptObjects
 	lastWrite      atomic.Int64
-	adopt          completion
+	adopt          importHook
 	newPlaceholder func(Placeholder, time.Time) runtime.Object
 	readyReason    func(metav1.Object) string
 }
 
-// LastWrite returns the store's revision after this process last wrote an object of the kind, or 0.
+// LastWrite returns the etcd revision after this process last wrote an object of the kind, or 0.
 func (s *Storage) LastWrite() int64 { return s.lastWrite.Load() }
 
 // NewStorage implements Kind.
@@ -72,7 +72,7 @@ func (d *Definition[T, Spec, Status]) NewStorage(scheme *runtime.Scheme, getter 
 	if err := main.CompleteWithOptions(&generic.StoreOptions{RESTOptions: options, AttrFunc: d.selectableValues, Indexers: d.indexers()}); err != nil {
 		return nil, fmt.Errorf("opening storage for %s: %w", d.Names.Resource(), err)
 	}
-	main.Storage.Storage = explainFull{main.Storage.Storage}
+	main.Storage.Storage = noSpaceExplainer{main.Storage.Storage}
 	main.Storage.Storage = checkedStorage{main.Storage.Storage, s}
 	status := *main
 	status.UpdateStrategy = statusStrategy[T, Spec, Status]{rules}

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// Command is the name of a plugin command that only some kinds support. Every kind supports status and validate.
+// Command is the name of a `kubectl mlplane` command that only some kinds support. Every kind supports status and validate.
 type Command string
 
 // The commands.
@@ -29,9 +29,9 @@ type Plugin struct {
 	Commands []Command
 	// LogFlags lists the flags of Logs that are specific to this kind.
 	LogFlags []string
-	// NewPlan returns an empty response of the plan subresource. It is required with Plan.
+	// NewPlan returns an empty response of the plan subresource, which previews changes. It is required with Plan.
 	NewPlan func() runtime.Object
-	// ChildSelector is set if the status tree shows objects of the host cluster. It selects the children of the named object.
+	// ChildSelector is set if `kubectl mlplane status` shows child objects, such as pods. It selects those of the named object.
 	ChildSelector func(name string) labels.Set
 	// ChildResources lists the resources of those children. Only their metadata is read, except for pods.
 	ChildResources []schema.GroupVersionResource

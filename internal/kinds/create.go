@@ -43,7 +43,7 @@ func (d *Descriptor[T]) ValidateCreate(obj *T) check.Findings {
 	return found
 }
 
-// PlaceholderAnnotation marks an object that the server lists in place of one that it cannot serve. The value says why.
+// PlaceholderAnnotation marks a stub that the server lists in place of a missing or corrupt object. The value says why.
 const PlaceholderAnnotation = "mlplane.io/placeholder"
 
 // ValidateLimits checks what must hold before an object of any kind is validated further: the lengths of lists and maps,

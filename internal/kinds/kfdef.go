@@ -44,7 +44,7 @@ func refetchKfDef(kfdef *v1.KfDef) (Patch, error) {
 	return timestampPatch("will be fetched and applied again", "metadata", "annotations", v1.RefetchAnnotation), nil
 }
 
-// keepExportedStatus preserves the identity of an export from an older release, which has it only in the status.
+// keepExportedStatus preserves the identity that the controller impersonates. An export from an older release has it only in the status.
 func keepExportedStatus(kfdef *v1.KfDef) []string {
 	if kfdef.Annotations[v1.ExportedStatusAnnotation] == "" && kfdef.Status.ActingIdentity != nil {
 		kfdef.ExportStatus()

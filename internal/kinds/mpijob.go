@@ -27,7 +27,7 @@ var MPIJob = &Descriptor[v2beta1.MPIJob]{
 		ShortNames:  []string{"mj", "mpij"},
 		Categories:  []string{"all", "ml"},
 		Protobuf:    true,
-		ChildLabels: mpi.AdoptedChildLabels,
+		ChildLabels: mpi.MigratedChildLabels,
 	},
 	AddToScheme:      new(runtime.NewSchemeBuilder(v2beta1.AddToScheme, v1.AddToScheme, v1alpha2.AddToScheme)).AddToScheme,
 	Conditions:       func(job *v2beta1.MPIJob) *[]condition.Condition { return &job.Status.Conditions },

@@ -16,7 +16,7 @@ type Names struct {
 	Categories []string
 	// Protobuf is true if the kind is served and stored as protobuf. It must be the same for all kinds of a group.
 	Protobuf bool
-	// ChildLabels is set for a kind that owns objects in the host cluster. It returns the labels that the controller
+	// ChildLabels is set for a kind that owns Kubernetes objects, such as pods. It returns the labels that the controller
 	// selects a child by, so that they can be added to children created by an earlier operator.
 	ChildLabels func(owner string, child metav1.Object) map[string]string
 }

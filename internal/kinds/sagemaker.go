@@ -17,7 +17,7 @@ import (
 
 var (
 	errPauseTuningJob = errors.New("a tuning job cannot be paused in SageMaker; `kubectl mlplane stop` ends it and keeps its trials, and a warm start can build on them")
-	errRetryTuningJob = errors.New("a tuning job runs only once, and failed calls to AWS are retried automatically; to search again, create another object")
+	errRetryTuningJob = errors.New("a tuning job runs only once, and failed calls to AWS are retried automatically; to run it again, create another object")
 	errPauseEndpoint  = errors.New("an endpoint cannot be paused in SageMaker; deleting the object deletes the endpoint, and stops its charges")
 )
 

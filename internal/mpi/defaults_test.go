@@ -57,7 +57,7 @@ func TestOnlyAJobOfTrainingOperatorIsDeletedByItsTTL(t *testing.T) {
 	for _, c := range []struct{ manager, version, want string }{{"manager", "v1", "60"}, {"mpi-operator.v1", "v1", "-1"}, {"mpi-operator", "v2beta1", "-1"}} {
 		j := newJob(t, c.version, "runPolicy: {ttlSecondsAfterFinished: 60}")
 		j.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: c.manager, APIVersion: "kubeflow.org/" + c.version, Subresource: "status"}}
-		Adopt(j.MPIJob, c.version)
+		PrepareForMigration(j.MPIJob, c.version)
 		expect(t, c.manager, ptr.Deref(j.Spec.RunPolicy.DeleteAfterFinishedSeconds, -1), c.want)
 		expect(t, c.manager+": cleanPodPolicy", j.cleanPodPolicy(), "None")
 	}

@@ -85,15 +85,15 @@ func (j Job) setSSHKeys(secret *corev1.Secret) error {
 	return nil
 }
 
-// ownServiceAccount is the one that the user named for the launcher, if any.
-func (j Job) ownServiceAccount() string {
+// userServiceAccount returns the ServiceAccount that the template names for the launcher, if any.
+func (j Job) userServiceAccount() string {
 	pod := &j.Spec.MPIReplicaSpecs.Launcher.Template.Spec
 	return cmp.Or(pod.ServiceAccountName, pod.DeprecatedServiceAccount)
 }
 
 func (j Job) execRole() *rbacv1.Role { return &rbacv1.Role{ObjectMeta: j.childMeta(j.LauncherName())} }
 
-// execPermissions returns the Role, its binding and the launcher's ServiceAccount. The Role lists only
+// execPermissions returns the Role for pods/exec, its binding and the launcher's ServiceAccount. The Role lists only
 // the job's existing workers, because another owner's pod could have the name of a missing one.
 func (j Job) execPermissions(workers podList) []Dependency {
 	role := j.execRole()
@@ -109,11 +109,11 @@ func (j Job) execPermissions(workers podList) []Dependency {
 		}},
 		{Object: binding, Mutate: func() error {
 			binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: role.Name}
-			binding.Subjects = []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: j.Namespace, Name: cmp.Or(j.ownServiceAccount(), j.LauncherName())}}
+			binding.Subjects = []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: j.Namespace, Name: cmp.Or(j.userServiceAccount(), j.LauncherName())}}
 			return nil
 		}},
 	}
-	if j.ownServiceAccount() == "" {
+	if j.userServiceAccount() == "" {
 		account := &corev1.ServiceAccount{ObjectMeta: j.childMeta(j.LauncherName())}
 		dependencies = append(dependencies, Dependency{Object: account, Mutate: func() error {
 			account.ImagePullSecrets = j.withPullSecrets(account.ImagePullSecrets)

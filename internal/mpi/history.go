@@ -19,7 +19,8 @@ const (
 
 func lastN[T any](items []T, n int) []T { return items[max(len(items)-n, 0):] }
 
-// currentAttempt returns the record of the attempt that has not ended. If there is none, it returns an unsaved record for the next.
+// currentAttempt returns the record of the attempt (one run of the job, between two restarts) that has not ended.
+// If there is none, it returns an unsaved record for the next.
 func (j Job) currentAttempt() *v2beta1.AttemptRecord {
 	history := j.Status.History
 	if len(history) == 0 {
@@ -49,7 +50,7 @@ func (j Job) endAttempt(outcome v2beta1.AttemptOutcome, cause *v2beta1.PodExit, 
 	if attempt.Cause = cause.DeepCopy(); cause != nil {
 		attempt.Cause.Message = shorten(cause.Message, maxCauseMessageBytes)
 	}
-	// A job that was suspended or released before it ran has no output worth saving.
+	// A job that was suspended, or hit partialPlacementTimeoutSeconds, before it ran has no output worth saving.
 	attempt.LogsPending = attempt.RunningTime != nil || outcome != v2beta1.AttemptSuspended && outcome != v2beta1.AttemptReleased
 	if outcome != v2beta1.AttemptSucceeded && outcome != v2beta1.AttemptSuspended && recovery != recoveryReplaceWorker {
 		j.Status.Usage.LostGPUSeconds += j.Status.Usage.TotalGPUSeconds(now) - attempt.GPUSecondsAtStart

@@ -10,6 +10,7 @@ import (
 )
 
 // inPlaceAnnotation holds the value of status.attempt.inPlace at which a worker was created or last had its ranks killed.
+// That field counts the restarts in place, which replace the launcher but keep the worker pods.
 const inPlaceAnnotation = "mlplane.io/restarts-in-place"
 
 // killRanksScript kills the processes for which the shell function is_rank succeeds, and fails if any survive.
@@ -52,13 +53,13 @@ func (j Job) KillRanks() *corev1.PodExecOptions {
 	}
 }
 
-// MarkRanksKilled records on a worker that it holds no ranks of an earlier attempt.
+// MarkRanksKilled records on a worker that it has no ranks left from an earlier launcher.
 func (j Job) MarkRanksKilled(pod *corev1.Pod) {
 	if j.Status.Attempt.InPlace > 0 {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, inPlaceAnnotation, strconv.Itoa(int(j.Status.Attempt.InPlace)))
 	}
 }
 
-func (j Job) mayHoldOldRanks(pod *corev1.Pod) bool {
+func (j Job) mayHaveOldRanks(pod *corev1.Pod) bool {
 	return numberAnnotation(pod, inPlaceAnnotation) != j.Status.Attempt.InPlace
 }

@@ -14,16 +14,17 @@ import (
 )
 
 const (
-	// releasedAnnotation ends the gate container's wait. The kubelet shows it as a file within a second or two.
-	releasedAnnotation = "mlplane.io/workers-ready"
-	gateMountPath      = "/mpi-job-gate"
-	gateScript         = "trap 'exit 143' TERM; until [ -s " + gateMountPath + "/open ]; do sleep 1; done"
+	// workersReadyAnnotation tells the launcher's init container to stop waiting for the workers.
+	// The kubelet shows it as a file within a second or two.
+	workersReadyAnnotation = "mlplane.io/workers-ready"
+	waitMountPath          = "/mpi-job-gate"
+	waitScript             = "trap 'exit 143' TERM; until [ -s " + waitMountPath + "/open ]; do sleep 1; done"
 )
 
 // LauncherPod builds the launcher's pod.
 func (j Job) LauncherPod() *corev1.Pod {
 	pod := j.pod(v2beta1.RoleLauncher, j.LauncherName(), j.Status.Attempt.Launcher)
-	delete(pod.Annotations, releasedAnnotation)
+	delete(pod.Annotations, workersReadyAnnotation)
 	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 	if j.kubeletRestartsLauncher() {
 		pod.Spec.RestartPolicy = corev1.RestartPolicyOnFailure
@@ -43,29 +44,31 @@ func (j Job) LauncherPod() *corev1.Pod {
 	} else {
 		j.mountConfig(&pod.Spec, main, hostfileKey, discoverScriptKey)
 	}
-	addGate(&pod.Spec)
+	addWaitContainer(&pod.Spec)
 	j.addRankEnv(pod, main)
 	return pod
 }
 
-// addGate adds an init container that delays the launcher's command, while the pod exists and counts towards its PodGroup.
+// addWaitContainer adds an init container that delays the launcher's command until the workers are ready.
+// Meanwhile the pod exists, and so counts towards its PodGroup.
 // It uses the launcher's image, which has a shell because mpirun needs one.
-func addGate(pod *corev1.PodSpec) {
+func addWaitContainer(pod *corev1.PodSpec) {
 	main := &pod.Containers[0]
-	gate := helperContainer(v2beta1.GateContainer, main, v2beta1.GateVolume, gateMountPath)
-	gate.Image, gate.ImagePullPolicy = main.Image, main.ImagePullPolicy
-	gate.Command = []string{"/bin/sh", "-c", gateScript}
-	pod.InitContainers = append(pod.InitContainers, gate)
-	pod.Volumes = append(pod.Volumes, corev1.Volume{Name: v2beta1.GateVolume, VolumeSource: annotationVolume("open", releasedAnnotation)})
+	waiter := helperContainer(v2beta1.GateContainer, main, v2beta1.GateVolume, waitMountPath)
+	waiter.Image, waiter.ImagePullPolicy = main.Image, main.ImagePullPolicy
+	waiter.Command = []string{"/bin/sh", "-c", waitScript}
+	pod.InitContainers = append(pod.InitContainers, waiter)
+	pod.Volumes = append(pod.Volumes, corev1.Volume{Name: v2beta1.GateVolume, VolumeSource: annotationVolume("open", workersReadyAnnotation)})
 }
 
+// addExecClient installs the program through which mpirun calls pods/exec instead of ssh.
 func (j Job) addExecClient(pod *corev1.PodSpec) {
 	delivery := helperContainer(v2beta1.ExecClientContainer, &pod.Containers[0], v2beta1.ExecClientVolume, v2beta1.ExecClientMountPath)
 	delivery.Image, delivery.ImagePullPolicy = j.Options.Image, corev1.PullIfNotPresent
 	delivery.Command = []string{"/mlplane", ExecClientCommand, "install", v2beta1.ExecClientMountPath}
 	pod.InitContainers = append(pod.InitContainers, delivery)
 	mount(pod, &pod.Containers[0], v2beta1.ExecClientVolume, v2beta1.ExecClientMountPath, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
-	pod.ServiceAccountName = cmp.Or(j.ownServiceAccount(), j.LauncherName())
+	pod.ServiceAccountName = cmp.Or(j.userServiceAccount(), j.LauncherName())
 	pod.DeprecatedServiceAccount = ""
 	// A pod that lists no pull secrets inherits those of its ServiceAccount, and would lose them if it listed ours.
 	if len(pod.ImagePullSecrets) > 0 {
@@ -83,7 +86,7 @@ func (j Job) withPullSecrets(secrets []corev1.LocalObjectReference) []corev1.Loc
 	return secrets
 }
 
-// ExecClientCommand is the subcommand of the mlplane binary that serves exec launch.
+// ExecClientCommand is the subcommand of the mlplane binary that replaces `kubectl exec` when launchMode is Exec.
 const ExecClientCommand = "mpi-client"
 
 // helperContainer returns an init container that passes the same quotas and security policies as the

@@ -60,7 +60,7 @@ func (j Job) evaluateLauncher(observed Observed, crash *termination, now time.Ti
 		j.failWithJob(l, now)
 	case crash == nil:
 	case j.kubeletRestartsLauncher() && l.live() != nil && (!j.workersReady(observed) || l.batch == nil && crash.exit.RestartCount >= j.retriesLeft()):
-		// A restarted container does not pass the gate again, and no Job limits the restarts of a bare pod.
+		// A restarted container does not rerun the init container that waits for the workers, and no Job limits the restarts of a bare pod.
 		j.recover(crash, crash.exit.RestartCount, now)
 	default:
 		// The kubelet or the Job controller retries, with its own backoff.
@@ -83,7 +83,7 @@ func (j Job) launcherTermination(observed Observed, now time.Time) *termination 
 		return deleted
 	}
 	pods := l.pods
-	if l.released() {
+	if l.allowedToStart() {
 		pods = []*corev1.Pod{l.live()}
 	}
 	for _, pod := range pods {
@@ -93,9 +93,9 @@ func (j Job) launcherTermination(observed Observed, now time.Time) *termination 
 		}
 	}
 	switch {
-	case l.released() && observed.Progress.HungFor > 0:
+	case l.allowedToStart() && observed.Progress.HungFor > 0:
 		return interrupted(v2beta1.RoleLauncher, l.live(), v2beta1.AttemptFailed, podHung, fmt.Sprintf("the log showed no progress for %s", observed.Progress.HungFor))
-	case l.released():
+	case l.allowedToStart():
 		return nil
 	case l.condition(batchv1.JobComplete) != nil, j.hasFailurePolicy() && (hasRun || l.condition(batchv1.JobFailed) != nil):
 		return deleted

@@ -14,7 +14,7 @@ import (
 
 const logTime = "2026-01-02T15:04:05.5Z "
 
-func TestASavedLogIsTheBoundedEnd(t *testing.T) {
+func TestASavedLogIsASizeLimitedTail(t *testing.T) {
 	log := strings.Repeat(logTime+strings.Repeat("x", 200<<10)+"\n", 20) + logTime + "last words"
 	saved, err := ReadLogTail(&LogSource{Pod: &corev1.Pod{}}, strings.NewReader(log))
 	expect(t, "error, size and end", []any{err, len(saved.Lines) <= savedLogBytes, strings.HasSuffix(string(saved.Lines), "x\n"+logTime+"last words\n")}, "[<nil> true true]")

@@ -17,7 +17,7 @@ import (
 
 const (
 	maxFailedNodes = 16
-	// nodeRecheckInterval is how often a job with a pod on an unhealthy node checks whether an outage has ended.
+	// nodeRecheckInterval is how often a job with a pod on an unhealthy node checks whether Nodes.Outage has ended.
 	nodeRecheckInterval = 10 * time.Second
 )
 
@@ -134,7 +134,7 @@ func (j Job) planForceDeletions(plan *Plan, observed Observed, now time.Time) {
 	}
 }
 
-// nodeBlocker names an unhealthy node that holds one of the pods, and says what happens next.
+// nodeBlocker names an unhealthy node that runs one of the pods, and says what happens next.
 func (j Job) nodeBlocker(observed Observed) *readiness.State {
 	pods := observed.ownPods()
 	i := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return !isTerminal(pod) && observed.Nodes.hasUnhealthyNode(pod) })

@@ -14,7 +14,7 @@ import (
 	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
 )
 
-// Observed is the state of a job's pods, its launcher and their nodes.
+// Observed is the state of a job's pods, its launcher and their nodes. An attempt is one run of the job, between two restarts.
 type Observed struct {
 	children
 	Nodes    Nodes
@@ -120,7 +120,7 @@ func (l podList) count(test func(*corev1.Pod) bool) int { return len(l.names(tes
 
 func (j Job) readyWorkers(observed Observed) int {
 	return observed.workers.count(func(pod *corev1.Pod) bool {
-		return isReady(pod) && !j.mayHoldOldRanks(pod) && !observed.Nodes.hasUnhealthyNode(pod)
+		return isReady(pod) && !j.mayHaveOldRanks(pod) && !observed.Nodes.hasUnhealthyNode(pod)
 	})
 }
 
@@ -145,10 +145,10 @@ func (l launcher) live() *corev1.Pod {
 	return nil
 }
 
-// released reports whether a live pod's gate container has been told to finish.
-func (l launcher) released() bool {
+// allowedToStart reports whether a live pod's init container has been told to stop waiting for the workers.
+func (l launcher) allowedToStart() bool {
 	pod := l.live()
-	return pod != nil && (pod.Annotations[releasedAnnotation] != "" || pod.Status.Phase == corev1.PodRunning)
+	return pod != nil && (pod.Annotations[workersReadyAnnotation] != "" || pod.Status.Phase == corev1.PodRunning)
 }
 
 func (l launcher) condition(kind batchv1.JobConditionType) *batchv1.JobCondition {

@@ -19,11 +19,11 @@ import (
 
 // Options are the administrator's settings for all jobs.
 type Options struct {
-	// Image is mlplane's own, from which exec launch gets its client.
+	// Image is mlplane's own image. Under launchMode Exec, launchers copy their pods/exec client from it.
 	Image string
 	// ImagePullSecrets name the Secrets, in each job's namespace, with which Image is pulled.
 	ImagePullSecrets []string
-	// ClusterDomain, if set, completes the host names.
+	// ClusterDomain, if set, is the DNS suffix of the host names.
 	ClusterDomain string
 	// GangScheduler, if set, names the scheduler of all pods.
 	GangScheduler string

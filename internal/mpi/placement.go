@@ -21,7 +21,8 @@ const (
 	reasonPartialPlacement = "PartialPlacementTimeout"
 )
 
-// placementTimeout is zero if there is none, or if a queue or a gang scheduler is responsible for partial placement.
+// placementTimeout is zero if there is none, or if a queue or a gang scheduler is responsible for partial placement,
+// the state in which only some of the workers are scheduled.
 func (j Job) placementTimeout() time.Duration {
 	worker := j.Spec.MPIReplicaSpecs.Worker
 	if worker == nil || j.Options.GangScheduler != "" || j.Labels[KueueQueueLabel] != "" {
@@ -33,7 +34,7 @@ func (j Job) placementTimeout() time.Duration {
 	return time.Duration(ptr.Deref(j.Spec.RunPolicy.PartialPlacementTimeoutSeconds, 0)) * time.Second
 }
 
-// limitPartialPlacement deletes the pods of a job whose workers hold nodes while too few of them can start.
+// limitPartialPlacement deletes the pods of a job whose workers occupy nodes while too few of them can start.
 func (j Job) limitPartialPlacement(observed Observed, now time.Time) {
 	isPlaced := func(pod *corev1.Pod) bool {
 		return isLive(pod) && (pod.Spec.NodeName != "" || pod.Status.Phase == corev1.PodRunning)
@@ -45,28 +46,28 @@ func (j Job) limitPartialPlacement(observed Observed, now time.Time) {
 	placed := int32(observed.workers.count(isPlaced))
 	usable := observed.workers.count(func(pod *corev1.Pod) bool { return isPlaced(pod) && !isBlocked(pod) })
 	switch {
-	case timeout == 0 || placed == 0 || usable >= j.minReadyWorkers() || observed.launcher.released():
+	case timeout == 0 || placed == 0 || usable >= j.minReadyWorkers() || observed.launcher.allowedToStart():
 		j.resetPlacementTimer()
 	case state.PartiallyPlacedSince == nil && !slices.ContainsFunc(observed.workers, isBlocked):
 		// The scheduler has not tried the remaining workers yet.
 	case state.PartiallyPlacedSince == nil || placed > state.PlacedPods:
 		state.PartiallyPlacedSince, state.PlacedPods = timestamp(now), placed
 	case now.Sub(state.PartiallyPlacedSince.Time) >= timeout:
-		j.releasePods(fmt.Sprintf("only %d of %d workers could start within %s", usable, j.Workers(), timeout), now)
+		j.restartPartiallyPlaced(fmt.Sprintf("only %d of %d workers could start within %s", usable, j.Workers(), timeout), now)
 	}
 }
 
-func (j Job) releasePods(cause string, now time.Time) {
+func (j Job) restartPartiallyPlaced(cause string, now time.Time) {
 	state := &j.Status.Recovery
 	state.ConsecutiveRestarts++
 	delay := min(j.placementTimeout(), maxBackoff) << min(state.ConsecutiveRestarts-1, 3)
-	// Jitter keeps two jobs that block each other from returning at the same time.
+	// Jitter keeps two jobs that block each other from retrying at the same time.
 	delay += delay / 200 * time.Duration(crc32.ChecksumIEEE([]byte(j.UID))%100)
 	state.BackoffUntil = timestamp(now.Add(delay))
 	exit := &v2beta1.PodExit{Pod: j.LauncherName(), Reason: reasonPartialPlacement, Message: cause}
 	j.startNextAttempt(&termination{outcome: v2beta1.AttemptReleased, exit: exit}, recoveryRestartGang, now)
 	j.replaceAllPods()
-	j.markRestarting("pods were released, since "+cause, now)
+	j.markRestarting("pods were deleted, since "+cause, now)
 }
 
 func (j Job) resetPlacementTimer() {

@@ -79,7 +79,7 @@ func (j Job) mayStart() bool { return !j.suspended() && !j.lacksExecClient() }
 
 func (j Job) lacksExecClient() bool { return j.execLaunch() && j.Options.Image == "" }
 
-// waitsForOldPods keeps a restarted gang from taking GPUs before every one of its pods can be created.
+// waitsForOldPods keeps a job that restarts all its pods from taking GPUs before every one of its pods can be created.
 func (j Job) waitsForOldPods(observed Observed) bool {
 	if slices.ContainsFunc(observed.workers, func(pod *corev1.Pod) bool { return pod != nil }) || j.Status.Attempt.Workers == 0 {
 		return false
@@ -101,9 +101,9 @@ func (j Job) planWorkers(plan *Plan, observed Observed, mayCreate bool, now time
 		case j.suspended(), end != nil && j.isRecordedLoss(pod) && j.replacesWorker(end):
 			plan.remove(pod)
 		case end != nil:
-		case j.mayHoldOldRanks(pod) && pod.Status.Phase == corev1.PodPending:
+		case j.mayHaveOldRanks(pod) && pod.Status.Phase == corev1.PodPending:
 			edit(plan, pod, j.MarkRanksKilled)
-		case j.mayHoldOldRanks(pod):
+		case j.mayHaveOldRanks(pod):
 			if oldLauncherGone && !observed.Nodes.hasUnhealthyNode(pod) {
 				plan.KillRanks = append(plan.KillRanks, pod)
 			}
@@ -135,8 +135,8 @@ func (j Job) planLauncher(plan *Plan, observed Observed, mayCreate bool) {
 				j.setRankAnnotations(pod)
 			}
 			// The workers connect back to the launcher by name, which resolves only once the pod has an address.
-			if !l.released() && pod.Status.PodIP != "" && workersUpdated && j.workersReady(observed) {
-				metav1.SetMetaDataAnnotation(&pod.ObjectMeta, releasedAnnotation, "true")
+			if !l.allowedToStart() && pod.Status.PodIP != "" && workersUpdated && j.workersReady(observed) {
+				metav1.SetMetaDataAnnotation(&pod.ObjectMeta, workersReadyAnnotation, "true")
 			}
 		})
 	}

@@ -12,7 +12,7 @@ import (
 
 // PodState returns the state of one of a job's pods, and what blocks it.
 func PodState(pod *corev1.Pod) readiness.State {
-	atGate := slices.ContainsFunc(pod.Status.InitContainerStatuses, func(c corev1.ContainerStatus) bool {
+	waitsForWorkers := slices.ContainsFunc(pod.Status.InitContainerStatuses, func(c corev1.ContainerStatus) bool {
 		return c.Name == v2beta1.GateContainer && c.State.Running != nil
 	})
 	switch blocker := blockerOf(pod); {
@@ -24,7 +24,7 @@ func PodState(pod *corev1.Pod) readiness.State {
 		return readiness.State{Level: readiness.Stalled, Reason: cmp.Or(pod.Status.Reason, string(corev1.PodFailed)), Message: pod.Status.Message}
 	case blocker != nil:
 		return readiness.State{Reason: blocker.reason, Message: cmp.Or(blocker.detail, blocker.summary)}
-	case atGate:
+	case waitsForWorkers:
 		return readiness.State{Reason: "Waiting", Message: "starts once the workers are ready"}
 	case isReady(pod):
 		return readiness.State{Level: readiness.Ready, Reason: "Ready"}

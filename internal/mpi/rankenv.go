@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// A pod can outlive an attempt, so these two values are annotations, which the controller updates and the downward API exposes.
+	// A pod can outlive an attempt (one run of the job, between two restarts), so these two values are annotations, which the controller updates and the downward API exposes.
 	attemptNumberAnnotation = "mlplane.io/attempt-number"
 	envFileAnnotation       = "mlplane.io/env"
 

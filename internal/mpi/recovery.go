@@ -12,7 +12,7 @@ import (
 	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
 )
 
-// The values of a history record's recovery.
+// The values of status.history[].recovery.
 const (
 	recoveryRestartGang     = string(v2beta1.FailureActionRestartGang)
 	recoveryRestartInPlace  = string(v2beta1.FailureActionRestartInPlace)
@@ -24,10 +24,11 @@ const (
 	maxBackoff = 5 * time.Minute
 	// maxNodeLossBackoff keeps the recovery from a lost node within two minutes.
 	maxNodeLossBackoff = 30 * time.Second
-	// backoffResetAfter and freeRestartsResetAfter are how long an attempt must run to reset the two counters.
+	// backoffResetAfter and freeRestartsResetAfter are how long the job must run to reset its backoff and its count of free restarts.
 	backoffResetAfter      = 10 * time.Minute
 	freeRestartsResetAfter = time.Minute
-	maxFreeRestarts        = 10
+	// maxFreeRestarts limits the consecutive restarts that are free, meaning that they do not count towards backoffLimit.
+	maxFreeRestarts = 10
 	// incidentWindow is how long after a recovery the loss of other, older workers counts as the same incident.
 	incidentWindow = time.Minute
 )
@@ -43,7 +44,7 @@ func (j Job) recover(end *termination, earlierRetries int32, now time.Time) {
 	j.resetCounters(now)
 	sameIncident := j.isSameIncident(end, recovery, now)
 	j.Status.Attempt.Retries += min(earlierRetries, max(j.retriesLeft(), 0))
-	switch free := j.isFree(end, rule); {
+	switch free := j.usesNoRetry(end, rule); {
 	case sameIncident && (free || j.repeatsLastDisruption(end)):
 	case free && state.ConsecutiveFreeRestarts < maxFreeRestarts:
 		state.ConsecutiveFreeRestarts++
@@ -116,7 +117,7 @@ func (j Job) recoveryFor(end *termination, rule v2beta1.RuleAction) string {
 	return recovery
 }
 
-func (j Job) isFree(end *termination, rule v2beta1.RuleAction) bool {
+func (j Job) usesNoRetry(end *termination, rule v2beta1.RuleAction) bool {
 	return rule == v2beta1.RuleActionRestartForFree || end.is(v2beta1.AttemptDisrupted) && !j.failurePolicy().CountDisruptions
 }
 

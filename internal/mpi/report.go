@@ -37,7 +37,7 @@ func (j Job) Report(observed Observed, writeErr error, now time.Time) {
 	j.setReadiness(state, now)
 }
 
-// ReportNoCluster sets the status of a job on a standalone server.
+// ReportNoCluster sets the status of a job on a server that runs without a Kubernetes cluster.
 func (j Job) ReportNoCluster(now time.Time) {
 	j.setReadiness(readiness.State{
 		Level: readiness.Stalled, Reason: state.ReasonNoCluster,
@@ -45,7 +45,7 @@ func (j Job) ReportNoCluster(now time.Time) {
 	}, now)
 }
 
-// ReportUnbuildable sets the status of a job that is not Buildable.
+// ReportUnbuildable sets the status of a job from whose spec no pods can be built.
 func (j Job) ReportUnbuildable(now time.Time) {
 	errs := validation.ValidateMPIJob(j.MPIJob).Errors.ToAggregate()
 	j.setReadiness(readiness.State{Level: readiness.Stalled, Reason: "InvalidSpec", Message: fmt.Sprint(errs)}, now)
@@ -148,7 +148,7 @@ func (j Job) readiness(observed Observed, running bool, writeErr error, now time
 	}
 }
 
-// NoImageMessage says why exec launch cannot start on this server.
+// NoImageMessage says why a job with launchMode Exec cannot start on this server.
 const NoImageMessage = "exec launch takes its client from mlplane's image, and the server was started without --image"
 
 func (j Job) lostWorker(observed Observed) *readiness.State {

@@ -22,7 +22,8 @@ const (
 	savedWorkerLogs = 4
 )
 
-// SavedLog is the end of one container's log. The JSON form of a list of them is stored for each attempt.
+// SavedLog is the end of one container's log. The JSON form of a list of them is stored for each attempt
+// (one run of the job, between two restarts).
 type SavedLog struct {
 	Role      v2beta1.Role `json:"role"`
 	Pod       string       `json:"pod"`

@@ -10,7 +10,7 @@ import (
 // warningLifetime is how long a Warning Event is considered current. A persistent error repeats its Event at least every five minutes.
 const warningLifetime = 6 * time.Minute
 
-// progressReasons are the Events of a pod that has its volumes and network, and of a Job that has made a pod.
+// progressReasons are the Event reasons of a pod that has its volumes and network, and of a Job that has made a pod.
 var progressReasons = []string{"Pulling", "Pulled", "Created", "Started", "SuccessfulCreate"}
 
 // CurrentWarning returns the message of a child's latest Warning Event, unless the child has made progress since.

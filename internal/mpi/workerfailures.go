@@ -19,7 +19,7 @@ func (j Job) evaluateWorkers(observed Observed, launcherCrashed bool, now time.T
 		ends[index] = j.workerTermination(observed, index, now)
 	}
 	*inUse = min(*inUse, int32(len(workers)))
-	if observed.launcher.released() && !slices.ContainsFunc(ends, func(end *termination) bool { return end != nil }) {
+	if observed.launcher.allowedToStart() && !slices.ContainsFunc(ends, func(end *termination) bool { return end != nil }) {
 		*inUse = int32(len(workers))
 	}
 	if index := j.newLoss(observed, ends); index >= 0 {
@@ -51,7 +51,7 @@ func (j Job) evaluateWorkersWithoutPolicy(observed Observed, ends []*termination
 		j.failBecause(evicted[0], reasonEvicted, fmt.Sprintf("%d/%d workers are evicted: %s", len(evicted), len(ends), describe(evicted[0].exit)), now)
 	case len(kept) == 0:
 		j.recordWorkerRestarts(observed.workers)
-	case launcherCrashed || !observed.launcher.released():
+	case launcherCrashed || !observed.launcher.allowedToStart():
 		// A running launcher may finish without the worker, but a new one would wait for it forever.
 		j.failBecause(kept[0], reasonWorkerLost, kept[0].String(), now)
 	}
@@ -83,7 +83,7 @@ func (j Job) newLoss(observed Observed, ends []*termination) int {
 			}
 		case j.isRecordedLoss(end.pod):
 			pendingDeletion = true
-		case !end.is(v2beta1.AttemptSucceeded), !observed.launcher.released():
+		case !end.is(v2beta1.AttemptSucceeded), !observed.launcher.allowedToStart():
 			lost = index
 		}
 	}

@@ -113,7 +113,7 @@ func TestAPermissionForOneNameCoversNoOther(t *testing.T) {
 	}
 }
 
-func TestOnlyTheHostMayNameTheUserInAHeader(t *testing.T) {
+func TestOnlyTheFrontProxyMaySetUserHeaders(t *testing.T) {
 	jobs := harness.MPIJob.Path(host().Namespace(t))
 	harness.Contains(t, outcome(t, host().As(t, "nobody", "system:masters"), jobs), "OK")
 	for _, c := range []struct {

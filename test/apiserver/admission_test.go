@@ -37,9 +37,9 @@ func TestNamespaceLifecycleApplies(t *testing.T) {
 	eventuallyRejected(t, harness.KfDef.Example(t, "absent", "demo"), `namespaces "absent" not found`)
 
 	namespace := host().Namespace(t)
-	held := harness.KfDef.Example(t, namespace, "held")
-	held.SetFinalizers([]string{"example.com/hold"})
-	harness.Check(t, host().Client.Create(ctx, held))
+	withFinalizer := harness.KfDef.Example(t, namespace, "with-finalizer")
+	withFinalizer.SetFinalizers([]string{"example.com/hold"})
+	harness.Check(t, host().Client.Create(ctx, withFinalizer))
 	host().Kubectl(t, "", "delete", "namespace", namespace, "--wait=false")
 	eventuallyRejected(t, harness.KfDef.Example(t, namespace, "demo"), "being terminated")
 }

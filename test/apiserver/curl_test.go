@@ -8,7 +8,7 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-// curler returns a function that runs curl with an access's certificates, and returns the body and status code.
+// curler returns a function that runs curl with a client's certificates, and returns the body and status code.
 func curler(t *testing.T, access *harness.Access) func(method, path, contentType, body string) string {
 	credentials := []string{
 		"--cacert", harness.Write(t, "ca", string(access.Config.CAData)),

@@ -22,13 +22,13 @@ var (
 	})
 )
 
-// host returns the cluster, with the server behind it.
+// host returns the Kubernetes cluster whose kube-apiserver proxies to the server.
 func host() *harness.Cluster {
 	hosted()
 	return cluster()
 }
 
-// eachRoute runs a test through the host and directly, each in a namespace of its own.
+// eachRoute runs a test through kube-apiserver and against a server without a cluster, each in a namespace of its own.
 func eachRoute(t *testing.T, test func(t *testing.T, access *harness.Access, namespace string)) {
 	t.Run("host", func(t *testing.T) { test(t, host().Access, host().Namespace(t)) })
 	t.Run("direct", func(t *testing.T) { test(t, standalone().Access, harness.RandomName()) })

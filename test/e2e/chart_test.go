@@ -43,7 +43,7 @@ func awaitReplicas(t *testing.T) {
 	})
 }
 
-// startSleeper runs a job, and returns a function that fails the test if its pods have been replaced.
+// startSleeper runs an MPIJob that waits for finishSleeper, and returns a function that fails the test if its pods have been replaced.
 func startSleeper(t *testing.T) (expectSamePods func(*testing.T)) {
 	kubectl(t, "apply", "-f", harness.Path("test", "e2e", "testdata", "sleeper.yaml"))
 	kubectl(t, "wait", "mpijob/sleeper", "--for=condition=Running", timeoutFlag)

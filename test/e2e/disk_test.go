@@ -16,7 +16,7 @@ import (
 )
 
 // This needs no node, but root, to mount a small file system.
-func TestAFullDiskSaysSoAndRecovers(t *testing.T) {
+func TestAFullDiskIsReportedAndWritesResume(t *testing.T) {
 	disk := t.TempDir()
 	harness.Check(t, syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=320m"))
 	t.Cleanup(func() { harness.Check(t, syscall.Unmount(disk, syscall.MNT_DETACH)) })

@@ -86,8 +86,8 @@ func TestSageMakerExamplesBecomeReadyWhereTheRoleMapAllows(t *testing.T) {
 	harness.Contains(t, rejection, "this namespace may not use the role")
 }
 
-// serveTree publishes the KfDefs' tree as an archive and in a private git repository, and returns a replacer that points manifests at them.
-func serveTree(t *testing.T) *strings.Replacer {
+// serveManifests publishes the KfDefs' manifests as an archive and in a private git repository, and returns a replacer that points manifests at them.
+func serveManifests(t *testing.T) *strings.Replacer {
 	tree, git := treetest.Files(filesIn(t, filepath.Join(examples, "kfdef", "manifests"))), treetest.NewGit(t)
 	git.Commit(t, tree)
 	repository := git.Handler(t)
@@ -112,7 +112,7 @@ func TestKfDefExamplesAreApplied(t *testing.T) {
 		"patched.yaml": {"Hello from a Secret", "image: mirror.example.com/busybox:1", "replicas: 3"},
 		"git.yaml":     {"Hello from git", "kind: Service"},
 	}
-	served := serveTree(t)
+	served := serveManifests(t)
 	for _, file := range manifestsOf(t, harness.KfDef) {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			manifest := served.Replace(harness.Read(t, file))

@@ -1,4 +1,4 @@
-// Package manual tests the manual: it runs the examples and the commands of docs/rest.md, and follows the links.
+// Package manual tests the documentation: it runs the examples and the commands of docs/rest.md, and follows the links.
 package manual
 
 import (

@@ -10,7 +10,7 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-// pages returns the manual by paths in the repository.
+// pages returns the documentation, keyed by path in the repository.
 func pages(t *testing.T) map[string]string {
 	all := map[string]string{}
 	for _, name := range []string{"README.md", "CONTRIBUTING.md", "CHANGELOG.md", "SECURITY.md", "artifacts/examples/README.md"} {

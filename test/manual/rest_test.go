@@ -30,7 +30,7 @@ func commandsUnder(t *testing.T, heading string) []string {
 	return commands
 }
 
-// run runs a program in the checkout, as the user of an access.
+// run runs a program in the checkout, with the given credentials.
 func run(t *testing.T, access *harness.Access, program ...string) string {
 	t.Helper()
 	command := exec.CommandContext(t.Context(), program[0], program[1:]...)

@@ -20,7 +20,7 @@ func TestBadTemplateIsRejectedWithItsPath(t *testing.T) {
 	d := newDemo(t)
 	for spec, path := range map[string]string{
 		`{containers: [{name: w, image: mpi, volumeMounts: [{name: missing, mountPath: /x}]}]}`: "containers[0].volumeMounts[0].name",
-		// Only the host knows these.
+		// Only kube-apiserver validates these.
 		`{securityContext: {sysctls: [{name: "no such", value: "1"}]}}`:                    "securityContext.sysctls[0].name",
 		`{containers: [{name: w, image: mpi, resources: {limits: {hugepages-2Mi: 2Mi}}}]}`: "containers[0].resources",
 	} {

@@ -74,7 +74,7 @@ func TestALauncherWithASidecarEndsWithItsMainContainer(t *testing.T) {
 }
 
 // The statuses follow the kubelet's rejectPod, its node shutdown manager and its eviction manager.
-func TestWorkersAreJudgedByWhyTheyEnded(t *testing.T) {
+func TestWorkerExitsAreClassifiedByCause(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		spec, reason string

@@ -47,8 +47,8 @@ func TestOtherPeoplesManifestsYieldPodsThatTheHostAccepts(t *testing.T) {
 			for _, worker := range d.pods("worker") {
 				d.write(&worker, running)
 			}
-			d.write(d.launcher(), atGate)
-			d.launcher(released)
+			d.write(d.launcher(), assignPodIP)
+			d.launcher(allowedToStart)
 		})
 	}
 }

@@ -76,10 +76,10 @@ func TestLauncherWaitsAgainForADeletedWorker(t *testing.T) {
 	d.equal("loss", d.job().Status.LastWorkerLoss.Pod, "demo-worker-1")
 
 	d.write(first, crashed(0, 1, "lost a daemon"))
-	d.expectGated(d.launcher(replaces(first)), "1 of 2 workers ready")
+	d.expectLauncherWaits(d.launcher(replaces(first)), "1 of 2 workers ready")
 	d.equal("retries left", *d.launcherJob().Spec.BackoffLimit, 5)
 	d.write(replacement, running)
-	d.launcher(released)
+	d.launcher(allowedToStart)
 }
 
 func TestLauncherExitOutlivesItsPod(t *testing.T) {
@@ -135,18 +135,18 @@ func TestReplaceWorkerLeavesTheRestRunning(t *testing.T) {
 func TestElasticJobStartsWithItsMinimum(t *testing.T) {
 	t.Parallel()
 	d := start(t, `runPolicy: {failurePolicy: {action: ReplaceWorker}, schedulingPolicy: {minAvailable: 2}}`)
-	d.expectGated(d.launcher(), "0 of 2 workers ready")
+	d.expectLauncherWaits(d.launcher(), "0 of 2 workers ready")
 	d.write(d.worker(0), running)
-	d.launcher(released)
+	d.launcher(allowedToStart)
 }
 
-func TestRetriedLauncherPodIsGatedToo(t *testing.T) {
+func TestRetriedLauncherPodAlsoWaitsForWorkers(t *testing.T) {
 	t.Parallel()
 	d := start(t, launcherNever)
 	first := d.run()
 	d.write(d.worker(0), func(pod *corev1.Pod) { pod.Status.Conditions = nil })
 	d.write(first, failed(1, "Error", ""))
-	d.expectGated(d.launcher(replaces(first)), "1 of 2 workers ready")
+	d.expectLauncherWaits(d.launcher(replaces(first)), "1 of 2 workers ready")
 }
 
 func TestWorkersAreFreedWhenTheLauncherCannotStart(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-// podGroups replaces a scheduler's CRD. No scheduler runs.
+// podGroups is a stub of a scheduler's CRD. No scheduler runs.
 const podGroups = `
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -56,7 +56,7 @@ func TestVolcano(t *testing.T) {
 	for _, pod := range []*corev1.Pod{d.worker(0), d.worker(1), d.launcher()} {
 		d.equal("scheduler and group", pod.Spec.SchedulerName+" "+pod.Annotations["scheduling.k8s.io/group-name"], "volcano demo")
 	}
-	d.expectGated(d.launcher(), "0 of 2 workers ready")
+	d.expectLauncherWaits(d.launcher(), "0 of 2 workers ready")
 	d.patch(`{runPolicy: {schedulingPolicy: {minAvailable: 2, priorityClass: null}}}`)
 	d.awaitPodGroup(volcano, `{"minMember":2,"minResources":{"cpu":"2500m","nvidia.com/gpu":"8"},"queue":"q"}`)
 	d.patch(`{runPolicy: {schedulingPolicy: {queue: null}}}`)
@@ -87,8 +87,8 @@ func TestSchedulerPluginsAndAnotherClusterDomain(t *testing.T) {
   Launcher: {template: {spec: {containers: [{name: l, image: mpi, readinessProbe: {tcpSocket: {port: 22}}}]}}}}}`)
 		d.awaitPodGroup(plugins, `{"minMember":1,"minResources":{"cpu":"500m"},"scheduleTimeoutSeconds":0}`)
 		d.equal("unready pods have names", await[corev1.Service](d, "demo").Spec.PublishNotReadyAddresses, true)
-		d.write(d.launcher(), atGate)
-		d.write(d.launcher(released), running)
+		d.write(d.launcher(), assignPodIP)
+		d.write(d.launcher(allowedToStart), running)
 		d.job(is(v2beta1.JobRunning))
 	})
 	t.Run("the domain is used everywhere", func(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-// runsAll runs the job's pods on the node.
+// runsAll runs the job's pods on the fake node.
 func (k kubelet) runsAll() (launcher *corev1.Pod) {
 	k.runs(k.worker(0))
 	k.runs(k.worker(1))

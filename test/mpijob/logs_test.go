@@ -140,7 +140,7 @@ func TestLogReachesOnlyTheJobsOwnPods(t *testing.T) {
 	d.rejectsLog(cluster().Access, "worker=0", "demo-worker-0 has no pod yet: suspended")
 }
 
-func TestLogTakesBothPermissions(t *testing.T) {
+func TestLogRequiresBothPermissions(t *testing.T) {
 	t.Parallel()
 	d := start(t)
 	node := newKubelet(d)

@@ -45,8 +45,8 @@ func replaces(old *corev1.Pod) func(*corev1.Pod) bool {
 	return func(pod *corev1.Pod) bool { return pod.UID != old.UID }
 }
 
-// released holds once the gate container has been told to let the launcher's command run.
-func released(pod *corev1.Pod) bool { return pod.Annotations["mlplane.io/workers-ready"] != "" }
+// allowedToStart reports whether a launcher's init container has been told to stop waiting for the workers.
+func allowedToStart(pod *corev1.Pod) bool { return pod.Annotations["mlplane.io/workers-ready"] != "" }
 
 func (d demo) write(pod *corev1.Pod, change func(*corev1.Pod)) {
 	d.Helper()
@@ -64,8 +64,8 @@ func setContainer(pod *corev1.Pod, phase corev1.PodPhase, status corev1.Containe
 	pod.Status.Phase, pod.Status.ContainerStatuses, pod.Status.Conditions = phase, []corev1.ContainerStatus{status}, nil
 }
 
-// atGate is a launcher whose sandbox is up.
-func atGate(pod *corev1.Pod) { pod.Status.PodIP = "10.1.0.1" }
+// assignPodIP simulates a launcher whose sandbox is up, and whose init container waits for the workers.
+func assignPodIP(pod *corev1.Pod) { pod.Status.PodIP = "10.1.0.1" }
 
 func running(pod *corev1.Pod) {
 	setContainer(pod, corev1.PodRunning, corev1.ContainerStatus{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}})
@@ -87,7 +87,7 @@ func failed(code int32, reason, message string) func(*corev1.Pod) {
 	}
 }
 
-// crashed is a container that waits to be restarted in place.
+// crashed is a container that waits for the kubelet to restart it.
 func crashed(restarts, code int32, message string) func(*corev1.Pod) {
 	return func(pod *corev1.Pod) {
 		setContainer(pod, corev1.PodRunning, corev1.ContainerStatus{
@@ -117,21 +117,21 @@ func (d demo) run() (launcher *corev1.Pod) {
 	for i := range int(workers) {
 		d.write(d.worker(i), running)
 	}
-	d.write(d.launcher(), atGate)
-	launcher = d.launcher(released)
+	d.write(d.launcher(), assignPodIP)
+	launcher = d.launcher(allowedToStart)
 	d.write(launcher, running)
 	d.job(is(v2beta1.JobRunning), func(job *v2beta1.MPIJob) bool { return job.Status.Attempt.WorkersInUse == workers })
 	return launcher
 }
 
-// expectGated checks that the launcher is still held after the controller has seen the given state.
-func (d demo) expectGated(launcher *corev1.Pod, state string) {
+// expectLauncherWaits checks that the launcher is still not allowed to start after the controller has seen the given state.
+func (d demo) expectLauncherWaits(launcher *corev1.Pod, state string) {
 	d.Helper()
-	d.write(launcher, atGate)
+	d.write(launcher, assignPodIP)
 	d.job(notReady(state))
 	harness.Consistently(d, quietPeriod, func() error {
-		if released(d.launcher()) {
-			return fmt.Errorf("the launcher was released at %q", state)
+		if allowedToStart(d.launcher()) {
+			return fmt.Errorf("the launcher was allowed to start at %q", state)
 		}
 		return nil
 	})

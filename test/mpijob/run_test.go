@@ -56,7 +56,7 @@ func TestJobRunsToSuccess(t *testing.T) {
 	}
 }
 
-func TestNothingIsWrittenAtRest(t *testing.T) {
+func TestNothingIsWrittenInSteadyState(t *testing.T) {
 	t.Parallel()
 	d := start(t)
 	d.run()
@@ -123,13 +123,13 @@ func TestDeadlineCoversTheWaitForWorkers(t *testing.T) {
 	d.eventually("the workers are gone", func() bool { return len(d.pods("worker")) == 0 })
 }
 
-func TestSlowWorkerSpendsNoRetry(t *testing.T) {
+func TestSlowWorkerUsesNoRetry(t *testing.T) {
 	t.Parallel()
 	d := start(t, `runPolicy: {backoffLimit: 0}`)
 	d.write(d.worker(0), running)
-	d.expectGated(d.launcher(), "1 of 2 workers ready")
+	d.expectLauncherWaits(d.launcher(), "1 of 2 workers ready")
 	d.write(d.worker(1), running)
-	d.launcher(released)
+	d.launcher(allowedToStart)
 }
 
 func TestAnotherManagersJobIsLeftAlone(t *testing.T) {

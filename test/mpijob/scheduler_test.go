@@ -65,10 +65,10 @@ func (p pool) syncPod(ctx context.Context, pod *corev1.Pod) error {
 		failed(1, "Error", "CUDA error")(pod)
 	case pod.Status.Phase != corev1.PodPending:
 		return nil
-	case pod.Labels[v2beta1.JobRoleLabel] == "worker" || released(pod):
+	case pod.Labels[v2beta1.JobRoleLabel] == "worker" || allowedToStart(pod):
 		running(pod)
 	default:
-		atGate(pod)
+		assignPodIP(pod)
 	}
 	return p.client.Status().Update(ctx, pod)
 }
@@ -118,6 +118,6 @@ func TestWithTheSchedulerAndTheNodeController(t *testing.T) {
 			p.grow()
 		}
 		p.job(is(v2beta1.JobRunning))
-		p.equal("history shows the release", strings.Contains(cluster().Plugin(t, "", "history", "-n", p.namespace, "demo"), "Released"), true)
+		p.equal("history shows the outcome Released", strings.Contains(cluster().Plugin(t, "", "history", "-n", p.namespace, "demo"), "Released"), true)
 	})
 }

@@ -23,9 +23,9 @@ import (
 const Subresource = "plan"
 
 const (
-	// timeLimit is below the 34 seconds that k8s.io/apiserver gives a POST, and the minute that the host cluster gives any request.
+	// timeLimit is below the 34 seconds that k8s.io/apiserver gives a POST, and the minute that kube-apiserver gives any request.
 	timeLimit = 30 * time.Second
-	// maxPlans leaves the KfDef controller one of the four render processes.
+	// maxPlans leaves the KfDef controller one of the four processes that render manifests.
 	maxPlans        = 3
 	maxPlansPerUser = 2
 )
@@ -72,12 +72,12 @@ func (*storage[T, P]) ProducesMIMETypes(string) []string { return nil }
 // ProducesObject tells OpenAPI that the response is a plan.
 func (s *storage[T, P]) ProducesObject(string) any { return s.NewPlan() }
 
-// Get plans the stored object, as if it were written again.
+// Get returns the plan for the stored object, as if it were written again.
 func (s *storage[T, P]) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
 	return s.serve(ctx, name, nil)
 }
 
-// Create plans a manifest, as if it were created or replaced the stored object.
+// Create returns the plan for a manifest, as if it were created or replaced the stored object.
 func (s *storage[T, P]) Create(ctx context.Context, name string, body runtime.Object, admit rest.ValidateObjectFunc, _ *metav1.CreateOptions) (runtime.Object, error) {
 	manifest := body.(T)
 	if manifest.GetName() != name {

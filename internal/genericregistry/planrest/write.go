@@ -26,7 +26,7 @@ type Write[T client.Object] struct {
 	Store client.Reader
 }
 
-// dryRun sends the write to this server as a dry run, impersonating the caller. It so passes the same authorization,
+// dryRun sends the write to this server as a dry run, impersonating the caller. It thus passes the same authorization,
 // defaulting, admission and validation as a real write. If manifest is nil, the stored object is used.
 func (s *storage[T, P]) dryRun(ctx context.Context, caller user.Info, name string, manifest client.Object) (write Write[T], err error) {
 	write.Caller = restclient.ImpersonationConfig{UserName: caller.GetName(), UID: caller.GetUID(), Groups: caller.GetGroups(), Extra: caller.GetExtra()}

@@ -1,4 +1,4 @@
-// Package execclient is the program through which a launcher starts ranks under exec launch.
+// Package execclient is the program through which a launcher starts ranks with pods/exec instead of ssh (launchMode Exec).
 // It takes the place of kubectl, of which it has only the exec verb.
 package execclient
 

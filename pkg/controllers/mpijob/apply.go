@@ -60,7 +60,7 @@ func (r *reconciler) apply(ctx context.Context, job mpi.Job, plan mpi.Plan) erro
 	return nil
 }
 
-// killRanks ends the ranks of an earlier attempt in a worker. If that fails, it deletes the worker, which is then created again.
+// killRanks ends the ranks that an earlier launcher left in a worker. If that fails, it deletes the worker, which is then created again.
 func (r *reconciler) killRanks(ctx context.Context, job mpi.Job, pod *corev1.Pod) error {
 	execCtx, cancel := context.WithTimeout(ctx, killRanksTimeout)
 	defer cancel()

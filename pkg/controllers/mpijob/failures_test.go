@@ -15,7 +15,7 @@ const rules = `runPolicy: {failurePolicy: {action: RestartGang, rules: [
   {action: FailJob, onExitCodes: [2, 143], role: Launcher}, {action: RestartForFree, onExitCodes: [2, 75]},
   {action: RestartInPlace, onReasons: [Error]}, {action: FailJob, onReasons: [Terminated]}]}}`
 
-func TestPodsAreJudgedByTheirMainContainerAndCause(t *testing.T) {
+func TestPodExitsAreClassifiedByMainContainerAndCause(t *testing.T) {
 	const never, barePod = "mpiReplicaSpecs: {Launcher: {restartPolicy: Never}}", "launcherKind: Pod"
 	launcherExits := func(code int32) func(scenario) { return func(s scenario) { s.exit(s.launcher(), code) } }
 	workerExits := func(code int32) func(scenario) { return func(s scenario) { s.exit(s.worker(1), code) } }
@@ -95,7 +95,7 @@ func TestAnExitOfZeroWaitsForThePodsFinalPhase(t *testing.T) {
 	s.equal("summary", s.summary(), "Running 0, Disrupted Evicted RestartGang")
 }
 
-func TestFreeRestartsBackOffAndAreBounded(t *testing.T) {
+func TestRestartsThatUseNoRetryBackOffAndAreBounded(t *testing.T) {
 	s := newScenario(t, "runPolicy: {backoffLimit: 1, partialPlacementTimeoutSeconds: 0}")
 	s.options.RestartBackoff = 5 * time.Second
 	var delays []time.Duration
@@ -113,7 +113,7 @@ func TestFreeRestartsBackOffAndAreBounded(t *testing.T) {
 	s.equal("restarts", s.job().Status.Recovery.Restarts, "[{UnexpectedAdmissionError 11}]")
 }
 
-func TestDisruptionsOfARunningJobStayFree(t *testing.T) {
+func TestDisruptionsOfARunningJobUseNoRetry(t *testing.T) {
 	s := start(t, gang, "runPolicy: {backoffLimit: 0}")
 	for range 30 {
 		s.evict(s.worker(0), 143)
@@ -123,7 +123,7 @@ func TestDisruptionsOfARunningJobStayFree(t *testing.T) {
 	s.equal("state, records and last attempt", []any{s.job().State(), len(history), history[len(history)-1].Number}, "[Running 20 31]")
 }
 
-func TestManyWorkersLostAtOnceAreOneIncident(t *testing.T) {
+func TestManyWorkersLostAtOnceCountAsOneRestart(t *testing.T) {
 	s := start(t, elastic, "{runPolicy: {backoffLimit: 0}, mpiReplicaSpecs: {Worker: {replicas: 16}}}")
 	s.options.RestartBackoff = 5 * time.Second
 	for _, pod := range s.pods("worker") {

@@ -85,7 +85,7 @@ func (w *simulation) advance(pod *corev1.Pod) {
 	case pod.Status.Phase != corev1.PodPending:
 	case pod.Spec.NodeName == "":
 		w.schedule(pod)
-	case pod.Labels[v2beta1.JobRoleLabel] == "worker" || isReleased(pod):
+	case pod.Labels[v2beta1.JobRoleLabel] == "worker" || isAllowedToStart(pod):
 		pod.Status.Phase = corev1.PodRunning
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 		for _, c := range pod.Spec.Containers {

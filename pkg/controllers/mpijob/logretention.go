@@ -17,11 +17,12 @@ import (
 )
 
 const (
-	// quotaShare is the inverse of the share of the store's quota that saved logs may use.
+	// Saved logs may use 1/quotaShare of etcd's storage quota.
 	quotaShare = 16
-	// minEntryBytes is the least that an entry is charged, which limits the number of entries.
-	minEntryBytes   = 4 << 10
-	logGCInterval   = time.Minute
+	// minEntryBytes is the smallest size that an entry counts as, which limits the number of entries.
+	minEntryBytes = 4 << 10
+	logGCInterval = time.Minute
+	// These two are fractions of the quota in use.
 	stopSavingAbove = 0.5
 	deleteAllAbove  = 0.75
 )
@@ -34,7 +35,7 @@ type logStore interface {
 	Usage(ctx context.Context) (used, quota int64, err error)
 }
 
-// logRetention limits the saved logs. Only the leader writes them, so it can keep their index in memory.
+// logRetention limits the pod logs that are saved in etcd after each attempt (one run of a job). Only the leader writes them, so it can keep their index in memory.
 type logRetention struct {
 	store logStore
 

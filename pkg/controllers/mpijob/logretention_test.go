@@ -35,7 +35,7 @@ func (f *fakeLogStore) Usage(context.Context) (used, quota int64, err error) {
 	return f.used, f.quota, nil
 }
 
-func TestSavedLogsAreBoundedAndYieldToObjects(t *testing.T) {
+func TestSavedLogsAreBoundedAndDeletedWhenTheStoreFills(t *testing.T) {
 	s := start(t, "{}")
 	ctx, store := klog.NewContext(t.Context(), logr.Discard()), &fakeLogStore{quota: 3 * minEntryBytes * quotaShare}
 	retention, uids := &logRetention{store: store}, map[string]types.UID{"demo": s.job().UID, "gone": "gone"}

@@ -38,7 +38,7 @@ func (r *reconciler) readProgress(ctx context.Context, job mpi.Job, observed mpi
 	return progress
 }
 
-// saveLogs stores the end of an attempt's logs, and records the result in the job's status.
+// saveLogs stores the last log lines of a finished attempt (one run of the job), and records the result in the job's status.
 // A log that cannot be read or stored is skipped, because it must not block the job's recovery.
 func (r *reconciler) saveLogs(ctx context.Context, job mpi.Job) error {
 	pods, launcher, err := r.children(ctx, job, false)

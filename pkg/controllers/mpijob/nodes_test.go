@@ -11,7 +11,7 @@ import (
 	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
 )
 
-func TestADeadNodeIsSurvivedWhicheverPodItHeld(t *testing.T) {
+func TestAJobRecoversFromTheLossOfAnyPodsNode(t *testing.T) {
 	for _, policy := range []string{gang, elastic, inPlace} {
 		for _, role := range []string{"launcher", "worker"} {
 			for _, kind := range []string{"Job", "Pod"} {
@@ -94,7 +94,7 @@ func TestANodeThatIsDeadOnlyInTheCacheLosesNoPod(t *testing.T) {
 	s.equal("summary", s.summary(), "Running 0")
 }
 
-func TestAPartlyPlacedJobReleasesItsPodsAndTriesAgain(t *testing.T) {
+func TestAPartlyScheduledJobDeletesItsPodsAndTriesAgain(t *testing.T) {
 	s := newScenario(t, "{runPolicy: {backoffLimit: 0}, mpiReplicaSpecs: {Worker: {replicas: 7}}}")
 	s.capacity = 2
 	s.wait(20 * time.Minute)
@@ -109,7 +109,7 @@ func TestAPartlyPlacedJobReleasesItsPodsAndTriesAgain(t *testing.T) {
 	s.equal("summary", s.summary(), "Running 0, Released PartialPlacementTimeout RestartGang")
 }
 
-func TestJobsThatKeepAPartialPlacement(t *testing.T) {
+func TestPartlyScheduledJobsThatKeepTheirPods(t *testing.T) {
 	for name, customize := range map[string]func(*v2beta1.MPIJob){
 		"stored without a timeout": func(job *v2beta1.MPIJob) { job.Spec.RunPolicy.PartialPlacementTimeoutSeconds = nil },
 		"under Kueue":              func(job *v2beta1.MPIJob) { job.Labels = map[string]string{"kueue.x-k8s.io/queue-name": "q"} },

@@ -61,7 +61,7 @@ func TestInvariantsHoldUnderEditsFailuresStaleCachesAndCrashes(t *testing.T) {
 			}
 		}
 		t.Repeat(actions)
-		checker.checkAtRest(t)
+		checker.checkSteadyState(t)
 		outcomes[w.job().State()]++
 		checker.checkRetriesAreBounded(t)
 	})
@@ -129,7 +129,7 @@ func randomActions(w *simulation) map[string]func(*rapid.T) {
 			})
 		},
 		"rare": func(t *rapid.T) {
-			if pick(t, "what", "time reconciles", "the launcher Job is deleted") == "time reconciles" {
+			if pick(t, "what", "time passes", "the launcher Job is deleted") == "time passes" {
 				w.now = w.now.Add(time.Minute)
 			} else {
 				clear(w.live["Job"])
@@ -142,7 +142,7 @@ func randomActions(w *simulation) map[string]func(*rapid.T) {
 type invariantChecker struct {
 	*simulation
 	outcome string
-	// started holds the launcher pods that passed the gate, and the workers that existed, before the job finished.
+	// started holds the launcher pods that were allowed to start mpirun, and the workers that existed, before the job finished.
 	started sets.Set[types.UID]
 }
 
@@ -158,7 +158,7 @@ func (w *invariantChecker) checkAlways(t *rapid.T) {
 	if len(launchers) > 1 {
 		t.Fatalf("two launchers: %s and %s", launchers[0].Name, launchers[1].Name)
 	}
-	launchers = slices.DeleteFunc(launchers, func(pod *corev1.Pod) bool { return !isReleased(pod) })
+	launchers = slices.DeleteFunc(launchers, func(pod *corev1.Pod) bool { return !isAllowedToStart(pod) })
 	job := w.job()
 	if job.State() == v2beta1.JobSucceeded && !w.workFinished {
 		t.Fatalf("the job succeeded, but its work never finished: %+v", job.Status)
@@ -193,8 +193,8 @@ func (w *invariantChecker) runForAnHour(t *rapid.T, afterStep func()) {
 	}
 }
 
-// checkAtRest stops the failures, and checks what remains against the job's policy. Dead nodes stay dead, and finalizers stay.
-func (w *invariantChecker) checkAtRest(t *rapid.T) {
+// checkSteadyState stops the failures, and checks what remains against the job's policy. Dead nodes stay dead, and finalizers stay.
+func (w *invariantChecker) checkSteadyState(t *rapid.T) {
 	w.runForAnHour(t, func() {})
 	job, pods := w.job(), all[*corev1.Pod](w.fakeAPI)
 	count := func(pods []*corev1.Pod, test func(*corev1.Pod) bool) int {
@@ -217,8 +217,8 @@ func (w *invariantChecker) checkAtRest(t *rapid.T) {
 	case count(pods, onDeadNode) > 0:
 		valid = ready.Reason == "NodeNotReady"
 	case count(pods, kept) < len(pods):
-		// While a finalizer blocks it, a job holds workers only under a running launcher.
-		valid = workers == 0 || slices.ContainsFunc(w.pods("launcher"), func(pod *corev1.Pod) bool { return active(pod) && isReleased(pod) })
+		// While a finalizer blocks it, a job has workers only if its launcher runs.
+		valid = workers == 0 || slices.ContainsFunc(w.pods("launcher"), func(pod *corev1.Pod) bool { return active(pod) && isAllowedToStart(pod) })
 	default:
 		valid = launchers == 1 && len(w.pods("worker")) == job.Workers() && w.hasOneImage() &&
 			(job.State() == v2beta1.JobRunning || ready.Reason == "WorkerLost")
@@ -228,7 +228,7 @@ func (w *invariantChecker) checkAtRest(t *rapid.T) {
 	}
 }
 
-// checkRetriesAreBounded evicts every launcher as soon as it runs. Each restart is free, but the job must still give up.
+// checkRetriesAreBounded evicts every launcher as soon as it runs. No such restart counts towards backoffLimit, but the job must still give up.
 func (w *invariantChecker) checkRetriesAreBounded(t *rapid.T) {
 	if w.job().State() != v2beta1.JobRunning || len(w.stuck) > 0 {
 		return

@@ -29,7 +29,7 @@ type reconciler struct {
 	// Jobs are always read uncached. The call stays within this process, and no decision is made on a stale status.
 	jobs         client.Client
 	uncachedJobs client.Reader
-	// host, uncachedHost and containers are nil on a standalone server.
+	// host, uncachedHost and containers reach the Kubernetes cluster that runs the pods. They are nil if there is none.
 	host         client.Client
 	uncachedHost client.Reader
 	containers   containerClient
@@ -106,7 +106,7 @@ func (r *reconciler) syncChildren(ctx context.Context, stored *v2beta1.MPIJob) (
 	if err != nil {
 		return requeueAt, err
 	}
-	// After a decision the plan is empty. Storing the status triggers the reconcile that acts on it.
+	// After a decision to finish or restart the job, the plan is empty. Storing the status triggers the reconcile that acts on it.
 	applyErr := r.apply(ctx, e.job, e.plan)
 	if apierrors.IsConflict(applyErr) {
 		return requeueAt, applyErr
@@ -123,7 +123,8 @@ func (r *reconciler) syncChildren(ctx context.Context, stored *v2beta1.MPIJob) (
 	return e.plan.RequeueAt, applyErr
 }
 
-// evaluation is the result of one observation: either a decision to store or a plan to apply.
+// evaluation is the result of one observation: either a decision (to finish, retry or replace pods) to store
+// in the status, or a plan of writes to apply to the children.
 type evaluation struct {
 	job      mpi.Job
 	observed mpi.Observed

@@ -60,7 +60,7 @@ func TestAQuotaCostsFewRequests(t *testing.T) {
 	}
 }
 
-func TestAnInvalidAdoptedJobIsReported(t *testing.T) {
+func TestAnInvalidJobMigratedFromACRDIsReported(t *testing.T) {
 	for field, customize := range map[string]func(*v2beta1.MPIJobSpec){
 		"Launcher":        func(spec *v2beta1.MPIJobSpec) { spec.MPIReplicaSpecs.Launcher = nil },
 		"Worker.replicas": func(spec *v2beta1.MPIJobSpec) { spec.MPIReplicaSpecs.Worker.Replicas = new(int32(2e9)) },

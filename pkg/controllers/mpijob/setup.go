@@ -1,4 +1,4 @@
-// Package mpijob runs MPIJobs in the host cluster.
+// Package mpijob runs MPIJobs in the host cluster, the Kubernetes cluster that this server extends.
 package mpijob
 
 import (

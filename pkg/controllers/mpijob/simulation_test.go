@@ -118,7 +118,8 @@ func isActive(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodPending || pod.Status.Phase == corev1.PodRunning
 }
 
-func isReleased(pod *corev1.Pod) bool { return pod.Annotations["mlplane.io/workers-ready"] != "" }
+// isAllowedToStart reports whether a launcher's init container has been told to stop waiting for the workers.
+func isAllowedToStart(pod *corev1.Pod) bool { return pod.Annotations["mlplane.io/workers-ready"] != "" }
 
 func (w *simulation) collectGarbage() {
 	for _, pod := range w.pods("launcher") {

@@ -28,7 +28,7 @@ func New(env genericregistry.Environment, options mpi.Options) (genericregistry.
 		SubresourceTypes: runtime.NewSchemeBuilder(addScale, genericregistry.AddQuery[v2beta1.MPIJobLogOptions]),
 		Prepare:          func(_ context.Context, job, old *v2beta1.MPIJob) { options.SetRunPolicyDefaults(job, old) },
 		PrepareStatus:    keepServerFields,
-		Adopt:            mpi.Adopt,
+		Adopt:            mpi.PrepareForMigration,
 		Columns:          printerColumns,
 		Fields:           selectableFields,
 		Subresources: func(jobs genericregistry.Objects[v2beta1.MPIJob]) map[string]rest.Storage {

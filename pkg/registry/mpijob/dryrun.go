@@ -29,12 +29,13 @@ const (
 	dryRunTimeout   = 4 * time.Second
 	resultTTL       = 30 * time.Second
 	resultCacheSize = 1024
-	// placeholderName and placeholderUID replace the job's own, so that jobs with the same spec share a cached result.
-	placeholderName = "mpijob-check"
-	placeholderUID  = "00000000-0000-0000-0000-000000000000"
+	// dummyName and dummyUID replace the job's own, so that jobs with the same spec share a cached result.
+	dummyName = "mpijob-check"
+	dummyUID  = "00000000-0000-0000-0000-000000000000"
 )
 
-// dryRunner creates a job's pods in the host cluster as a dry run, which applies the host's validation, policies and webhooks.
+// dryRunner creates a job's pods as a dry run in the host cluster (the Kubernetes cluster that this server extends),
+// which applies its validation, policies and webhooks.
 type dryRunner struct {
 	pods    corev1client.PodsGetter
 	options mpi.Options
@@ -83,7 +84,7 @@ func templateChanged(role, old *v2beta1.ReplicaSpec) bool {
 func launcherPod(j mpi.Job) *corev1.Pod {
 	pod := j.LauncherPod()
 	if j.Spec.LauncherKind == v2beta1.LauncherKindJob {
-		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: pod.Name, UID: placeholderUID, Controller: new(true)}}
+		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: pod.Name, UID: dummyUID, Controller: new(true)}}
 		pod.Labels[batchv1.JobNameLabel], pod.Labels["job-name"] = pod.Name, pod.Name
 		pod.Name, pod.GenerateName = "", pod.Name+"-"
 	}
@@ -97,11 +98,11 @@ type dryRunResult struct {
 	addsFSGroup bool
 }
 
-// check tries a pod under the placeholder name. A rejection is confirmed under the job's own name, on which it may depend.
+// check tries a pod under the dummy name. A rejection is confirmed under the job's own name, on which it may depend.
 func (d *dryRunner) check(ctx context.Context, j mpi.Job, build func(mpi.Job) *corev1.Pod) dryRunResult {
-	placeholder := mpi.Job{MPIJob: &v2beta1.MPIJob{Spec: j.Spec}, Options: j.Options}
-	placeholder.Namespace, placeholder.Name, placeholder.UID = j.Namespace, placeholderName, placeholderUID
-	pod := build(placeholder)
+	dummy := mpi.Job{MPIJob: &v2beta1.MPIJob{Spec: j.Spec}, Options: j.Options}
+	dummy.Namespace, dummy.Name, dummy.UID = j.Namespace, dummyName, dummyUID
+	pod := build(dummy)
 	encoded, _ := pod.Marshal() // Nothing in a pod can fail to encode.
 	key := sha256.Sum256(encoded)
 	if cached, ok := d.results.Get(key); ok {
@@ -120,7 +121,7 @@ func (d *dryRunner) check(ctx context.Context, j mpi.Job, build func(mpi.Job) *c
 	return d.createWithAnyServiceAccount(ctx, build(j))
 }
 
-// createWithAnyServiceAccount uses the default ServiceAccount if the pod's own does not exist yet, as under exec launch.
+// createWithAnyServiceAccount uses the default ServiceAccount if the pod's own does not exist yet, as with launchMode Exec.
 // A policy may then object to that substitution, so only errors that name another field reject the job.
 func (d *dryRunner) createWithAnyServiceAccount(ctx context.Context, pod *corev1.Pod) dryRunResult {
 	result, account := d.create(ctx, pod), cmp.Or(pod.Spec.ServiceAccountName, pod.Spec.DeprecatedServiceAccount)

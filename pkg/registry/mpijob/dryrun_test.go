@@ -18,9 +18,9 @@ import (
 	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
 )
 
-// trial is a job with one of two specs. It has only a launcher, so it costs one dry run.
-func trial(namespace string, number int) *v2beta1.MPIJob {
-	job := &v2beta1.MPIJob{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprint("trial-", number)}}
+// testJob is a job with one of two specs. It has only a launcher, so it costs one dry run.
+func testJob(namespace string, number int) *v2beta1.MPIJob {
+	job := &v2beta1.MPIJob{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprint("job-", number)}}
 	job.Spec.MPIReplicaSpecs.Launcher = &v2beta1.ReplicaSpec{Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{
 		Containers: []corev1.Container{{Name: "l", Image: "mpi", Args: []string{fmt.Sprint("--seed=", number%2)}}},
 	}}}
@@ -38,9 +38,9 @@ func hostReturning(answer *error) (*dryRunner, *clienttesting.Fake) {
 func TestEachSpecCostsOneDryRunPerNamespace(t *testing.T) {
 	runner, host := hostReturning(new(error))
 	for number := range 50 {
-		runner.admit(t.Context(), trial("a", number), nil)
-		runner.admit(t.Context(), trial("b", number), nil)
-		runner.admit(t.Context(), trial("unchanged", number), trial("unchanged", number))
+		runner.admit(t.Context(), testJob("a", number), nil)
+		runner.admit(t.Context(), testJob("b", number), nil)
+		runner.admit(t.Context(), testJob("unchanged", number), testJob("unchanged", number))
 	}
 	if calls := len(host.Actions()); calls != 4 {
 		t.Errorf("%d dry runs, want 4", calls)
@@ -50,11 +50,11 @@ func TestEachSpecCostsOneDryRunPerNamespace(t *testing.T) {
 func TestOnlyInvalidRejectsAndIsNotCached(t *testing.T) {
 	answer := error(apierrors.NewInvalid(schema.GroupKind{Kind: "Pod"}, "p", nil))
 	runner, _ := hostReturning(&answer)
-	if found := runner.admit(t.Context(), trial("a", 1), nil); len(found.Errors) != 1 || found.Errors[0].Field != "spec.mpiReplicaSpecs.Launcher.template" {
+	if found := runner.admit(t.Context(), testJob("a", 1), nil); len(found.Errors) != 1 || found.Errors[0].Field != "spec.mpiReplicaSpecs.Launcher.template" {
 		t.Errorf("a policy's rejection gave %v", found)
 	}
 	answer = errors.New("timed out")
-	if found := runner.admit(t.Context(), trial("a", 3), nil); len(found.Errors) > 0 || !strings.Contains(fmt.Sprint(found.Warnings), "timed out") {
+	if found := runner.admit(t.Context(), testJob("a", 3), nil); len(found.Errors) > 0 || !strings.Contains(fmt.Sprint(found.Warnings), "timed out") {
 		t.Errorf("a time-out gave %v", found)
 	}
 }
@@ -64,7 +64,7 @@ func TestAnInjectedFSGroupIsAWarning(t *testing.T) {
 	host.PrependReactor("create", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
 		return true, &corev1.Pod{Spec: corev1.PodSpec{SecurityContext: &corev1.PodSecurityContext{FSGroup: new(int64(1337))}}}, nil
 	})
-	if found := runner.admit(t.Context(), trial("a", 1), nil); !strings.Contains(fmt.Sprint(found.Warnings), "adds an fsGroup") {
+	if found := runner.admit(t.Context(), testJob("a", 1), nil); !strings.Contains(fmt.Sprint(found.Warnings), "adds an fsGroup") {
 		t.Errorf("got %v", found)
 	}
 }

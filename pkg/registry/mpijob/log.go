@@ -26,9 +26,9 @@ import (
 // lookupTimeout bounds the reads around a stream, whose request has no deadline.
 const lookupTimeout = 30 * time.Second
 
-// podLogs reads the logs of a job's pods as the server, for callers who could read them themselves.
+// podLogs reads the logs of a job's pods with the server's identity, for callers who have permission for pods/log.
 type podLogs struct {
-	// host is nil when the server is standalone.
+	// host is the Kubernetes cluster that runs the pods, or nil if there is none.
 	host       kubernetes.Interface
 	authorizer authorizer.UnconditionalAuthorizer
 	saved      *savedlogs.Store

@@ -14,13 +14,13 @@ const (
 
 // What the controller adds to pods. A template may mount these volumes, but not declare them.
 const (
-	// SSHVolume holds the job's keys, under SSH launch.
+	// SSHVolume holds the job's SSH keys, if launchMode is SSH.
 	SSHVolume = "ssh-auth"
-	// ConfigVolume holds the hostfile and scripts: in the launcher, and under exec launch in workers too.
+	// ConfigVolume holds the hostfile and scripts: in the launcher, and in workers too if launchMode is Exec.
 	ConfigVolume = "mpi-job-config"
 	// ConfigMountPath is where ConfigVolume is mounted.
 	ConfigMountPath = "/etc/mpi"
-	// ExecClientVolume holds the launcher's exec client, under exec launch.
+	// ExecClientVolume holds the program through which mpirun calls pods/exec, if launchMode is Exec.
 	ExecClientVolume = "mpi-job-kubectl"
 	// ExecClientMountPath is where ExecClientVolume is mounted.
 	ExecClientMountPath = "/opt/kube"

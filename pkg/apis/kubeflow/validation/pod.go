@@ -14,7 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// podChecker applies the pod validation rules that are common to all Kubernetes versions. The host cluster checks the rest.
+// podChecker applies the pod validation rules that are common to all Kubernetes versions. kube-apiserver checks the rest.
 type podChecker struct {
 	*checker
 	pod   *corev1.PodSpec

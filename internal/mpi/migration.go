@@ -11,9 +11,9 @@ import (
 	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
 )
 
-// Adopt sets the defaults of a job that is migrated from a CRD, so that it behaves as it did under its previous operator.
+// PrepareForMigration sets the defaults of a job that is migrated from a CRD, so that it behaves as it did under its previous operator.
 // That operator's API version is the one in which the status was written.
-func Adopt(job *v2beta1.MPIJob, storedVersion string) {
+func PrepareForMigration(job *v2beta1.MPIJob, storedVersion string) {
 	version, manager := storedVersion, ""
 	for _, entry := range job.ManagedFields {
 		if entry.Subresource == "status" {
@@ -27,8 +27,8 @@ func Adopt(job *v2beta1.MPIJob, storedVersion string) {
 	PrepareForCreate(job, version)
 }
 
-// AdoptedChildLabels returns the labels by which the controller finds a child that an earlier operator made.
-func AdoptedChildLabels(jobName string, child metav1.Object) map[string]string {
+// MigratedChildLabels returns the labels by which the controller finds a child that an earlier operator made.
+func MigratedChildLabels(jobName string, child metav1.Object) map[string]string {
 	j := Job{MPIJob: &v2beta1.MPIJob{ObjectMeta: metav1.ObjectMeta{Name: jobName}}}
 	if _, isWorker := j.workerIndex(child.GetName()); isWorker {
 		return j.roleLabels(roleWorker)
