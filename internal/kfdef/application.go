@@ -19,10 +19,10 @@ const (
 	timeoutBackoff = 10 * time.Minute
 )
 
-// application holds the inputs and the result of one render.
+// application holds the inputs and the result of one kustomize build (a render).
 type application struct {
 	render.Application
-	// inputs is a digest of all that the render depends on, except remotes.
+	// inputs is a digest of all that the render depends on, except remote bases and files.
 	inputs  [sha256.Size]byte
 	remotes []render.Remote
 	// settings are the spec's settings and the repos' revisions. Unlike inputs, they include no secret values.
@@ -31,9 +31,9 @@ type application struct {
 	objects  []apply.Object
 	warnings []string
 	failure  *apply.Problem
-	// final is set unless the same inputs might give another outcome.
-	final    bool
-	timedOut time.Time
+	// cacheable is set unless the same inputs might give another outcome.
+	cacheable bool
+	timedOut  time.Time
 }
 
 func (a *application) fail(severity apply.Severity, reason string, err error) {
@@ -89,9 +89,9 @@ func (revision *Revision) prepare(ctx context.Context, merged render.Application
 	return a
 }
 
-// isCurrent reports whether an earlier render had the inputs that a has.
+// isCurrent reports whether the cached render, known, can be reused for a.
 func (revision *Revision) isCurrent(ctx context.Context, known, a *application) bool {
-	if known == nil || !known.final || known.inputs != a.inputs || !known.timedOut.IsZero() && time.Since(known.timedOut) > timeoutBackoff {
+	if known == nil || !known.cacheable || known.inputs != a.inputs || !known.timedOut.IsZero() && time.Since(known.timedOut) > timeoutBackoff {
 		return false
 	}
 	for _, remote := range known.remotes {
@@ -129,7 +129,7 @@ func (r *Renderer) renderAll(ctx context.Context, revision *Revision, pending []
 func (revision *Revision) fetchRemotes(ctx context.Context, a *application, needs []render.Remote) {
 	if len(a.remotes)+len(needs) > maxRemotes {
 		a.fail(apply.Blocked, "RenderFailed", fmt.Errorf("it has more than the limit of %d remote bases and files", maxRemotes))
-		a.final = true
+		a.cacheable = true
 		return
 	}
 	for _, remote := range needs {
@@ -143,7 +143,7 @@ func (revision *Revision) fetchRemotes(ctx context.Context, a *application, need
 }
 
 func (a *application) setResult(result render.Result) {
-	a.warnings, a.final = result.Warnings, !result.Transient
+	a.warnings, a.cacheable = result.Warnings, !result.Transient
 	if result.TimedOut {
 		a.timedOut = time.Now()
 	}

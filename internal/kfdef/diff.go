@@ -68,7 +68,7 @@ const (
 	isSuffix  = " (after)"
 )
 
-// masker hides secrets in the trees of two objects, before they are YAML, whose quoting and folding would disguise them.
+// masker hides secrets in two decoded objects. It runs before YAML encoding, whose quoting and folding would prevent a match.
 type masker func(string) string
 
 // pair masks the values that one field has before and after. Either is nil if there is none.
@@ -90,7 +90,7 @@ func (m masker) pair(before, after any) (any, any) {
 	switch {
 	case before == after:
 	case strings.Count(newText, mask) > strings.Count(oldText, mask):
-		// What a secret replaces is likely its own earlier value, which is not known.
+		// The old value is probably an earlier, unknown value of the secret, so it is masked too.
 		return mask + wasSuffix, current
 	case oldText == newText && strings.Contains(newText, mask):
 		return oldText + wasSuffix, newText + isSuffix

@@ -24,7 +24,7 @@ type PlanRequest struct {
 	Warn           func(string)
 }
 
-// Plan renders and applies as the controller does, but leaves the cluster and the cache of sources as they are.
+// Plan is a dry run of a reconcile. It changes neither the cluster nor the controller's source cache.
 func (r *Renderer) Plan(ctx context.Context, cluster *apply.Cluster, request PlanRequest) (*kfdefv1.KfDefPlan, error) {
 	kfdef := request.KfDef.DeepCopy()
 	if idle := CheckActive(cluster, kfdef); idle != nil {

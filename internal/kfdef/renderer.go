@@ -23,7 +23,7 @@ type Renderer struct {
 	fetcher    *fetch.Fetcher
 	render     func(context.Context, render.Request) ([]render.Result, error)
 	allowedEnv []string
-	// alwaysFetch makes the caller of a plan prove that they can fetch the cached revisions themselves.
+	// alwaysFetch is set for the plan subresource, so that a caller sees only sources that they can fetch themselves.
 	alwaysFetch bool
 }
 
@@ -58,7 +58,7 @@ func (o *Options) Renderer(dataDir string, host *rest.Config) (*Renderer, error)
 // Cache holds a KfDef's rendered applications, so that only changed ones are rendered again. Losing it only costs time.
 type Cache struct {
 	applications map[string]*application
-	// complete is set while no application needs its sources on disk.
+	// complete is set while every render is cached, so that no source is needed on disk.
 	complete bool
 	fetched  time.Time
 }
@@ -73,7 +73,7 @@ type Revision struct {
 	Applications []apply.Application
 	// Problems are those of fetching and rendering.
 	Problems []apply.Problem
-	// Requested is set if the revision was fetched for a new value of the refetch annotation.
+	// Requested is set if the revision was fetched for a new value of the annotation mlplane.io/refetch.
 	Requested bool
 
 	applications []*application
@@ -108,7 +108,7 @@ func (r *Renderer) Render(ctx context.Context, kfdef *kfdefv1.KfDef, client core
 	}
 	cache.applications, cache.complete = map[string]*application{}, true
 	for _, a := range revision.applications {
-		cache.applications[a.Name], cache.complete = a, cache.complete && a.final
+		cache.applications[a.Name], cache.complete = a, cache.complete && a.cacheable
 		revision.Applications = append(revision.Applications, apply.Application{
 			Name: a.Name, DependsOn: dependenciesOf(&kfdef.Spec, a.Name), Revision: a.revision(), Failed: a.failure != nil, Objects: a.objects,
 		})

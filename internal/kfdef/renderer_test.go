@@ -86,7 +86,7 @@ func TestOnlyWhatHasChangedIsRenderedAgain(t *testing.T) {
 	p.expectRenders("with one application edited", "[a]")
 
 	treetest.Files{"new": ""}.Write(t, dir)
-	p.expectRenders("with a new revision that nobody requested for", "[]")
+	p.expectRenders("with a new revision that nobody requested", "[]")
 	p.kfdef.Annotations[kfdefv1.RefetchAnnotation] = "2"
 	p.expectRenders("with a new revision", "[a broken]")
 }
@@ -105,7 +105,7 @@ func TestRepeatedNamesAreOneApplicationWithTheLastOverlays(t *testing.T) {
 	}
 }
 
-// A KfDef that was adopted from a CRD has passed no validation.
+// A KfDef that was migrated from a CRD has passed no validation.
 func TestAnInvalidSpecIsReportedPerApplication(t *testing.T) {
 	p := newFixture(t, t.TempDir(), `spec: {repos: [{name: r, uri: "ftp://u:s3cret@h/r"}], applications: [{name: a}, {name: b, kustomizeConfig: {}},
   {name: c, kustomizeConfig: {repoRef: {name: other}}}, {name: d, kustomizeConfig: {repoRef: {name: r}}}]}`)

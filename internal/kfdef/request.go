@@ -32,7 +32,7 @@ func mergeApplications(spec *kfdefv1.KfDefSpec, stack bool) []render.Application
 			i, merged = len(merged), append(merged, render.Application{Name: entry.Name})
 		}
 		a, config := &merged[i], entry.KustomizeConfig
-		// An object adopted from a CRD has not been validated.
+		// An object migrated from a CRD has not been validated.
 		if config == nil || config.RepoRef == nil {
 			continue
 		}

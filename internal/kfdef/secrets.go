@@ -35,7 +35,7 @@ type secrets struct {
 	earlier []string
 }
 
-// data returns the data of a Secret, if its key has the accepted version. An empty key stands for all keys.
+// data returns the data of a Secret, unless its key differs from the version pinned in status.secrets. An empty key stands for all keys.
 func (s *secrets) data(ctx context.Context, name, key string) (map[string][]byte, error) {
 	secret, err := s.client.Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
@@ -101,7 +101,7 @@ func (s *secrets) maskValuesOf(ctx context.Context, kfdef *kfdefv1.KfDef) {
 	if kfdef == nil {
 		return
 	}
-	// These values are only masked, so they need not be accepted ones.
+	// These values are only masked, so they need not match the pinned versions.
 	unpinned := &kfdefv1.KfDef{Spec: kfdef.Spec}
 	other := &secrets{kfdef: unpinned, client: s.client, allowedEnv: s.allowedEnv, values: map[string]string{}}
 	for _, application := range mergeApplications(&kfdef.Spec, false) {

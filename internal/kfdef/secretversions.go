@@ -19,7 +19,7 @@ import (
 // absentDigest is recorded for a Secret that does not exist, so that creating it counts as a change.
 const absentDigest = "absent"
 
-// secretChangedError is returned for a Secret whose content the acting identity has not accepted.
+// secretChangedError is returned for a Secret whose content differs from the version pinned in status.secrets.
 type secretChangedError struct{ name, user string }
 
 func (e *secretChangedError) Error() string {
@@ -38,7 +38,7 @@ func pinsSecrets(kfdef *kfdefv1.KfDef) bool {
 }
 
 // acceptSecret records the version of one key of a Secret, or of all of it, in the status. secret is nil if it does not exist.
-// A changed version is accepted only if the refetch annotation has changed too.
+// A changed version is accepted only if the annotation mlplane.io/refetch has changed too.
 func acceptSecret(kfdef *kfdefv1.KfDef, name, key string, secret *corev1.Secret) error {
 	if !pinsSecrets(kfdef) {
 		return nil

@@ -101,11 +101,11 @@ func (s *sources) open(ctx context.Context, name, id string, uri source.URI, fet
 	if known, found := s.opened[id]; found {
 		return known.source, known.err
 	}
-	slot := fmt.Sprintf("%.8x", sha256.Sum256([]byte(id)))
-	current, usable := s.pinned(slot)
+	cacheKey := fmt.Sprintf("%.8x", sha256.Sum256([]byte(id)))
+	current, usable := s.pinned(cacheKey)
 	if !usable || s.refetch || s.alwaysFetch {
 		if pinned := current.Commit; pinned != "" && !usable && !s.refetch && (uri.Kind == source.Git || uri.Kind == source.OCI) {
-			// This replica has no copy of the revision in use.
+			// This replica has not cached the revision in use.
 			uri.Ref = pinned
 		}
 		fetched, err := fetchNow(uri)
@@ -123,21 +123,21 @@ func (s *sources) open(ctx context.Context, name, id string, uri source.URI, fet
 			s.stale = append(s.stale, err)
 		default:
 			if current.Digest != "" && !s.refetch {
-				s.record(name, slot, current)
+				s.record(name, cacheKey, current)
 			}
 			s.opened[id] = opened{err: err}
 			return render.Source{}, err
 		}
 	}
-	s.record(name, slot, current)
+	s.record(name, cacheKey, current)
 	s.opened[id] = opened{source: render.Source{Copy: current, Path: s.fetcher.Path(current), Subdir: uri.Subdir}}
 	return s.opened[id].source, nil
 }
 
-// pinned returns the copy that was fetched for this generation, if it is still on disk or its render is in memory.
-func (s *sources) pinned(slot string) (fetch.Copy, bool) {
+// pinned returns the download that was fetched for this generation, if it is still on disk or its render is in memory.
+func (s *sources) pinned(cacheKey string) (fetch.Copy, bool) {
 	for _, entry := range s.kfdef.Status.ReposCache {
-		format, ours := strings.CutSuffix(entry.LocalPath, "/"+slot)
+		format, ours := strings.CutSuffix(entry.LocalPath, "/"+cacheKey)
 		if !ours || entry.ObservedGeneration != s.kfdef.Generation {
 			continue
 		}
@@ -147,9 +147,9 @@ func (s *sources) pinned(slot string) (fetch.Copy, bool) {
 	return fetch.Copy{}, false
 }
 
-func (s *sources) record(name, slot string, inUse fetch.Copy) {
+func (s *sources) record(name, cacheKey string, inUse fetch.Copy) {
 	s.inUse = append(s.inUse, kfdefv1.RepoCache{
-		Name: name, LocalPath: string(inUse.Format) + "/" + slot, ObservedGeneration: s.kfdef.Generation, Digest: inUse.Digest, Revision: inUse.Revision(),
+		Name: name, LocalPath: string(inUse.Format) + "/" + cacheKey, ObservedGeneration: s.kfdef.Generation, Digest: inUse.Digest, Revision: inUse.Revision(),
 	})
 }
 

@@ -24,9 +24,9 @@ const (
 	impersonationAdvice = "an impersonated user has only RBAC permissions, and not those of an EKS access policy; grant them, or set spec.serviceAccountName: "
 )
 
-// Report writes the result of a reconcile into the status. ofApplying and warnings come from the sync.
-func (revision *Revision) Report(kfdef *kfdefv1.KfDef, ofApplying []apply.Problem, warnings map[string][]string, now time.Time) {
-	problems, redact := slices.Concat(revision.Problems, ofApplying), revision.Redactor()
+// Report writes the result of a reconcile into the status. fromApply and warnings come from apply.Sync.
+func (revision *Revision) Report(kfdef *kfdefv1.KfDef, fromApply []apply.Problem, warnings map[string][]string, now time.Time) {
+	problems, redact := slices.Concat(revision.Problems, fromApply), revision.Redactor()
 	for i := range problems {
 		problems[i].Message = redact(problems[i].Message)
 	}
@@ -58,8 +58,8 @@ func (revision *Revision) ReportApplying(kfdef *kfdefv1.KfDef, now time.Time) {
 	}
 }
 
-func (a *application) allWarnings(ofApplying map[string][]string, redact func(string) string) []string {
-	all := slices.Concat(a.warnings, ofApplying[a.Name])
+func (a *application) allWarnings(fromApply map[string][]string, redact func(string) string) []string {
+	all := slices.Concat(a.warnings, fromApply[a.Name])
 	all = all[:min(len(all), maxWarnings)]
 	for i := range all {
 		all[i] = shorten(redact(all[i]))
@@ -80,7 +80,7 @@ func shorten(text string) string {
 	return strings.ToValidUTF8(text[:maxProblemBytes/2]+" ... "+text[len(text)-maxProblemBytes/2:], "")
 }
 
-// summarize returns the worst problem, with a message that also has the next few of its kind.
+// summarize returns the worst problem, with a message that also has the next few with the same reason.
 func summarize(problems []apply.Problem, nameApplications bool) apply.Problem {
 	worst := slices.MaxFunc(problems, func(a, b apply.Problem) int { return cmp.Compare(a.Severity, b.Severity) })
 	var messages []string
@@ -105,8 +105,8 @@ func summarize(problems []apply.Problem, nameApplications bool) apply.Problem {
 // ReportProblems sets the conditions. A KfDef without problems is ready.
 func ReportProblems(kfdef *kfdefv1.KfDef, problems []apply.Problem, now time.Time) {
 	good := readiness.State{Level: readiness.Ready, Reason: "Ready", Message: "every application is applied and healthy"}
-	stateOf := func(matters func(apply.Problem) bool, otherwise readiness.State) readiness.State {
-		relevant := slices.DeleteFunc(slices.Clone(problems), func(p apply.Problem) bool { return !matters(p) })
+	stateOf := func(isRelevant func(apply.Problem) bool, otherwise readiness.State) readiness.State {
+		relevant := slices.DeleteFunc(slices.Clone(problems), func(p apply.Problem) bool { return !isRelevant(p) })
 		if len(relevant) == 0 {
 			return otherwise
 		}
@@ -149,8 +149,8 @@ func reportState(kfdef *kfdefv1.KfDef, state readiness.State, now time.Time) {
 		readiness.State{Reason: "NotSupported", Message: "plugins are stored but provision nothing; set up the cloud resources yourself"}, now)
 }
 
-func conditionStatus(holds bool) metav1.ConditionStatus {
-	if holds {
+func conditionStatus(isTrue bool) metav1.ConditionStatus {
+	if isTrue {
 		return metav1.ConditionTrue
 	}
 	return metav1.ConditionFalse

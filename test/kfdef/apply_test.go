@@ -19,7 +19,7 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-func TestABrokenKfDefDelaysNoOther(t *testing.T) {
+func TestABrokenKfDefDoesNotBlockOthers(t *testing.T) {
 	t.Parallel()
 	broken := installed(t, base(claim("data", "a")))
 	broken.edit(func(k *kfdefv1.KfDef) { k.Spec.Recreate = true })
@@ -222,7 +222,7 @@ func TestTwoKfDefsThatClaimOneObjectDoNotFight(t *testing.T) {
 	second.expect(false, demo)
 }
 
-func TestTakeoverRestartsNothingAndOwnsTheOldFields(t *testing.T) {
+func TestTakingOverFromKfctlRestartsNothingAndOwnsItsFields(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, base(web, demo))
 	mark := map[string]string{"kfctl.kubeflow.io/kfdef-instance": "k." + f.namespace}

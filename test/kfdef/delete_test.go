@@ -17,7 +17,7 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-func TestWhatLeavesTheRenderIsPrunedButNotAfterAFailedRender(t *testing.T) {
+func TestObsoleteObjectsArePrunedUnlessRenderingFailed(t *testing.T) {
 	t.Parallel()
 	extra, other := configMap("extra", ""), configMap("other", "")
 	second := repo{"second/kustomization.yaml": "resources: [cm.yaml]", "second/cm.yaml": other}
@@ -43,7 +43,7 @@ func TestDeletionRetainsSharedObjectsAndData(t *testing.T) {
 	earlier, replaced, kept := configMap("earlier", "a: ours"), configMap("replaced", ""), configMap(`kept, annotations: {mlplane.io/keep: "true"}`, "")
 	retained := []string{earlier, replaced, kept, widgetCRD("used", "Namespaced"), namespace("occupied"), claim("bound", "a")}
 	deleted := []string{demo, widget("used", "ours"), widgetCRD("unused", "Namespaced"), namespace("vacant"), claim("unbound", "a"), clusterRole("made")}
-	// Stack mode imposes no namespace.
+	// The name kubeflow-apps selects renderMode Stack, which leaves the objects' namespaces as written.
 	f.kfdef.Spec.Applications = []kfdefv1.Application{application("kubeflow-apps", "app/base")}
 	f.publish(base(strings.Join(retained, "\n---\n"), strings.Join(deleted, "\n---\n"), configMap("ours, namespace: vacant", "")))
 	f.add(configMap("earlier", "a: theirs"))
@@ -110,7 +110,7 @@ func TestAKillDuringACreateLeaksNothing(t *testing.T) {
 		}
 		return nil
 	})
-	// The cluster may have given the request up with its client, so finish it.
+	// The cluster may have canceled the request when its client died, so finish it.
 	harness.Check(t, client.IgnoreAlreadyExists(f.Client.Create(f.ctx, f.object(<-killed))))
 	f.source.Close()
 	f.restartWithoutCache()
@@ -129,7 +129,7 @@ func (f *fixture) restartWithoutCache() {
 	f.server.Start(f.t)
 }
 
-func TestATerminatingNamespaceEndsAKfDefThatKeepsTrying(t *testing.T) {
+func TestDeletingTheNamespaceDeletesAKfDefThatIsRetrying(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, base(demo, clusterRole("of-a-dying-namespace"), widget("unknown", "w")))
 	f.create(f.Access)

@@ -100,7 +100,7 @@ func selectiveWebhook(name, namespaceSelector string) string {
     clientConfig: {service: {namespace: none, name: none}}, namespaceSelector: {%s}}]}`, name, namespaceSelector)
 }
 
-func TestAControllerMayTightenItsWebhook(t *testing.T) {
+func TestAControllerMaySetItsWebhooksFailurePolicyToFail(t *testing.T) {
 	t.Parallel()
 	webhook := selectiveWebhook(harness.RandomName(), "")
 	const tighten = `{"webhooks": [{"name": "validation.example.com", "failurePolicy": "Fail"}]}`

@@ -28,7 +28,7 @@ func TestATenantGetsNoClusterRole(t *testing.T) {
 	f.create(f.tenant())
 	f.await("Ready", "Forbidden", "ClusterRole of-a-tenant", `User "tenant"`)
 
-	// None of these moves the identity to the administrator.
+	// None of these makes the controller impersonate the administrator.
 	f.patch("{apiVersion: kfdef.apps.kubeflow.org/v1, kind: KfDef, metadata: {name: k}}", `{"spec":{"suspend":true},"metadata":{"labels":{"a":"b"}}}`)
 	f.edit(func(k *kfdefv1.KfDef) { k.Spec.Suspend = false })
 	f.requestRefetch()
@@ -39,7 +39,7 @@ func TestATenantGetsNoClusterRole(t *testing.T) {
 	f.uninstall()
 }
 
-func TestAChangeOfContentMovesTheIdentity(t *testing.T) {
+func TestASpecEditMakesTheEditorTheImpersonatedUser(t *testing.T) {
 	t.Parallel()
 	f := installed(t, base(clusterRole("of-the-admin")))
 	printed := f.tenant().Kubectl(t, "", "patch", "kfdef/k", "-n", f.namespace, "-p", `{"spec":{"version":"2"}}`)
@@ -64,7 +64,7 @@ func TestAServiceAccountNeedsPermissionToImpersonateIt(t *testing.T) {
 	f.awaitReady()
 }
 
-func TestSecretsAreReadAsTheActingIdentity(t *testing.T) {
+func TestSecretsAreReadAsTheImpersonatedUser(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, base(demo))
 	f.add("{apiVersion: v1, kind: Secret, metadata: {name: login}}")

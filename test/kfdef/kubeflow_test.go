@@ -43,7 +43,7 @@ func TestKubeflow2026(t *testing.T) {
 		t.Errorf("%d objects were rendered", rendered)
 	}
 
-	// The tree brings CRDs in kubeflow.org/v1, which MPIJobs must leave to them.
+	// The manifests have CRDs in kubeflow.org/v1, which our APIService for MPIJobs must not shadow.
 	notebook := `{apiVersion: kubeflow.org/v1, kind: Notebook, metadata: {name: mine}, spec: {template: {spec: {containers: [{name: a, image: a}]}}}}`
 	f.add(notebook)
 	job := harness.Path("artifacts", "examples", "mpijob", "basic.yaml")
@@ -81,7 +81,7 @@ func (f *fixture) metadataOf(entry kfdefv1.InventoryEntry) (*metav1.PartialObjec
 	return object, err
 }
 
-// writes gives the version of each object, and counts the real applies that the host has served. The controller manager applies ClusterRoles too.
+// writes gives the version of each object, and counts the real applies that kube-apiserver has served. The controller manager applies ClusterRoles too.
 func (f *fixture) writes(inventory []kfdefv1.InventoryEntry) map[string]string {
 	counts := map[string]string{}
 	for line := range strings.Lines(f.Kubectl(f.t, "", "get", "--raw", "/metrics")) {
@@ -92,7 +92,7 @@ func (f *fixture) writes(inventory []kfdefv1.InventoryEntry) map[string]string {
 		}
 	}
 	if len(counts) == 0 {
-		f.t.Fatal("the host's metrics count no applies")
+		f.t.Fatal("kube-apiserver's metrics count no applies")
 	}
 	for _, entry := range inventory {
 		object, err := f.metadataOf(entry)

@@ -164,10 +164,10 @@ func (f *fixture) edit(change func(*kfdefv1.KfDef)) {
 	}))
 }
 
-func (f *fixture) until(holds func(*kfdefv1.KfDef) bool) {
+func (f *fixture) until(matches func(*kfdefv1.KfDef) bool) {
 	f.t.Helper()
 	harness.Eventually(f.t, func() error {
-		if err := f.read(); err != nil || holds(f.kfdef) {
+		if err := f.read(); err != nil || matches(f.kfdef) {
 			return err
 		}
 		return fmt.Errorf("the status is\n%.6000s", f.text(f.kfdef.Status))
@@ -179,11 +179,11 @@ func (f *fixture) await(conditionType, reason string, parts ...string) {
 	f.t.Helper()
 	f.until(func(k *kfdefv1.KfDef) bool {
 		c := condition.Find(k.Status.Conditions, conditionType)
-		holds := c != nil && c.Reason == reason && c.ObservedGeneration == k.Generation
+		matches := c != nil && c.Reason == reason && c.ObservedGeneration == k.Generation
 		for _, part := range parts {
-			holds = holds && strings.Contains(c.Message, part)
+			matches = matches && strings.Contains(c.Message, part)
 		}
-		return holds
+		return matches
 	})
 }
 

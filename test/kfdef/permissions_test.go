@@ -39,7 +39,7 @@ func (f *fixture) clusterAdminAccount() *harness.Access {
 	return account
 }
 
-func TestAnAdministratorLendsNothingToATenantsKfDef(t *testing.T) {
+func TestAnAdministratorsWritesDoNotEscalateATenantsKfDef(t *testing.T) {
 	t.Parallel()
 	role := clusterRole(harness.RandomName())
 	f := newFixture(t, base(role))
@@ -97,7 +97,7 @@ func input(value string) string {
 	return "{apiVersion: v1, kind: Secret, metadata: {name: input}, stringData: {value: " + value + "}}"
 }
 
-func TestATenantCannotDirectAnAdministratorsKfDef(t *testing.T) {
+func TestATenantCannotControlAnAdministratorsKfDef(t *testing.T) {
 	t.Parallel()
 	role := clusterRole(harness.RandomName())
 	f := labelledFromASecret(t, role)

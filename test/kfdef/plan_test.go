@@ -17,7 +17,7 @@ import (
 
 // Only the test of the limits is parallel: the others would compete with it for the few plans that run at a time.
 
-// tryPlan asks for the plan of a manifest, or with nil for that of the stored KfDef.
+// tryPlan calls the plan subresource, a dry run of a reconcile, for a manifest, or with nil for the stored KfDef.
 func (f *fixture) tryPlan(as *harness.Access, manifest *kfdefv1.KfDef) (*kfdefv1.KfDefPlan, error) {
 	return harness.Plan[kfdefv1.KfDefPlan](as, harness.KfDef, client.ObjectKeyFromObject(f.kfdef), manifest)
 }
@@ -172,7 +172,7 @@ func TestThePluginColoursADiffOnlyWhenAsked(t *testing.T) {
 	harness.Contains(t, printed, "\x1b[31m-  a: one\x1b[0m\n\x1b[32m+  a: ")
 }
 
-func TestAPlanMasksSecretsWhereverTheyLand(t *testing.T) {
+func TestAPlanMasksSecretsInEveryField(t *testing.T) {
 	f := newFixture(t, repo{
 		"app/base/kustomization.yaml": `{resources: [objects.yaml], configMapGenerator: [{name: params, envs: [params.env]}], generatorOptions: {disableNameSuffixHash: true},
   vars: [{name: token, objref: {apiVersion: v1, kind: ConfigMap, name: params}, fieldref: {fieldpath: data.token}}]}`,

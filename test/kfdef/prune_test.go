@@ -148,7 +148,7 @@ func TestAnOldConfigMapStaysUntilTheRolloutEnds(t *testing.T) {
 	f.expect(false, old)
 }
 
-func TestAnOldObjectMakesWayForItsReplacement(t *testing.T) {
+func TestAnObsoleteObjectThatBlocksItsReplacementIsPruned(t *testing.T) {
 	t.Parallel()
 	const ports = "type: NodePort, ports: [{port: 80, nodePort: 30080}]"
 	mounting := func(name string) string {

@@ -42,7 +42,7 @@ func (h *history) deleteAs(as *harness.Access) error {
 	if err != nil {
 		return err
 	}
-	// A deletion that is forbidden to the acting identity waits, until someone orphans the objects.
+	// A deletion that is forbidden to the impersonated user waits, until someone orphans the objects.
 	harness.Eventually(h.t, func() error {
 		if err := h.read(); err != nil {
 			return client.IgnoreNotFound(err)
@@ -108,7 +108,7 @@ func (h *history) actions(name, value string) map[string]func() error {
 // approve records what a successful action of a cluster administrator has chosen.
 func (h *history) approve(action, value string, before *kfdefv1.KfDef) {
 	h.approved.Insert(value)
-	// An edit of a KfDef without an identity takes it over.
+	// An edit of a KfDef without status.actingIdentity sets it to the editor.
 	takesOver := action == "take over" || action == "edit" && before.Status.ActingIdentity == nil
 	if action == "create" || action == "refetch" || takesOver {
 		h.approved.Insert(h.secret)
@@ -118,7 +118,7 @@ func (h *history) approve(action, value string, before *kfdefv1.KfDef) {
 	}
 }
 
-func TestNoSequenceOfWritesLendsPermissions(t *testing.T) {
+func TestNoSequenceOfWritesEscalatesPrivileges(t *testing.T) {
 	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()

@@ -112,7 +112,7 @@ func TestAPrivateCAWorksAndCredentialsStayHidden(t *testing.T) {
 	f.expectNoLeak("s3cret")
 }
 
-func TestASourceThatIsNotAllowedIsAWarningAndThenAReason(t *testing.T) {
+func TestADisallowedSourceWarnsOnCreateAndStallsTheKfDef(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, nil)
 	dir := t.TempDir()

@@ -18,7 +18,7 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// fixture is the server with all its controllers, registered in a host cluster.
+// fixture is the server with all its controllers, aggregated into a real kube-apiserver.
 type fixture struct {
 	*harness.Cluster
 	server *harness.Server

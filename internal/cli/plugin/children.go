@@ -26,7 +26,7 @@ type resourceCache struct {
 	store   cache.Store
 }
 
-// children are an object's children in the host cluster, limited to those that the user may list.
+// children are the pods and other objects created for an object, limited to those that the user may list.
 type children struct {
 	caches []*resourceCache
 	notes  []string
@@ -59,7 +59,7 @@ func (s *session) childrenOf(ctx context.Context, t target) (*children, error) {
 		case apierrors.IsForbidden(err):
 			hidden = append(hidden, f.kind+"s")
 		case apierrors.IsNotFound(err):
-			// mlplane does not serve the host cluster's resources to a client that connects to it directly.
+			// mlplane does not serve pods and other built-in resources to a client that connects to it directly.
 		case err != nil:
 			return nil, fmt.Errorf("listing the %ss of %s: %w", f.kind, t, err)
 		default:

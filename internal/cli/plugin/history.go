@@ -94,7 +94,8 @@ func printHistory(out io.Writer, status *v2beta1.JobStatus, wide bool, now time.
 	return err
 }
 
-// timeline draws an attempt's waiting and running time on an axis from first to last. Every attempt gets at least one cell.
+// timeline draws the waiting and running time of an attempt (one run of the job's pods) on an axis from first to last.
+// Every attempt gets at least one cell.
 func timeline(attempt v2beta1.AttemptRecord, end, first, last time.Time) string {
 	cell := func(at time.Time) int {
 		return min(max(int(timelineWidth*at.Sub(first).Seconds()/max(last.Sub(first).Seconds(), 1)), 0), timelineWidth)

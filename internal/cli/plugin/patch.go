@@ -50,7 +50,7 @@ func stopCommand(s *session) *cobra.Command {
 	})
 }
 
-// patcher runs a command that sets one field in each selected object. The kind's descriptor chooses the field.
+// patcher runs a command that sets one field in each selected object. kinds.Kind.Patch chooses the field.
 type patcher struct {
 	*selection
 	verb   kinds.Command
@@ -59,7 +59,7 @@ type patcher struct {
 }
 
 // patchCommand adds the flags and RunE to a command whose name is a kinds.Command.
-// It accepts every kind, so that the descriptor can explain why its kind does not support the command.
+// It accepts every kind, so that kinds.Kind.Patch can explain why a kind does not support the command.
 func patchCommand(s *session, command *cobra.Command) *cobra.Command {
 	verb := kinds.Command(command.Name())
 	c := &patcher{selection: s.selectionFor(command, kinds.All.Supporting(verb)), verb: verb, output: newOutput(command)}

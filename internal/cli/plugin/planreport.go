@@ -12,7 +12,7 @@ import (
 	sagemakerv1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
-// planReport is the printable form of a plan of any kind.
+// planReport is the printable form of a plan: the changes that a controller would make for an object of any kind.
 type planReport struct {
 	changes []planEntry
 	// details are printed after the changes.

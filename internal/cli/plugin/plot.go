@@ -21,7 +21,7 @@ const (
 	plotMargin = 18
 )
 
-// result is a trial that has ended with an objective.
+// result is a trial (one training job of a tuning job) that has ended with an objective metric value.
 type result struct {
 	end   time.Time
 	value float64

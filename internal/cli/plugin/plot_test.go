@@ -38,7 +38,7 @@ func TestThePlotFollowsTheBestRank(t *testing.T) {
 	}
 }
 
-func TestThePlotFitsWhateverTheResults(t *testing.T) {
+func TestThePlotFitsTheScreenForExtremeValues(t *testing.T) {
 	for _, values := range [][2]string{{"1", "1"}, {"0", "0"}, {"-3.4e38", "3.4e38"}, {"1e-45", "2e-45"}, {"16777215", "16777216"}} {
 		plot := plotObjective([]sagemakerv1.Trial{trialAt(0, values[0], 1), trialAt(0, values[1], 2)}, 0)
 		lines := strings.Split(plot, "\n")

@@ -172,7 +172,7 @@ func (s *session) newTarget(k *kinds.Kind, namespace, name string) (target, erro
 	return target{kind: k, namespace: namespace, name: name, client: client}, err
 }
 
-// servedKinds returns our resources that the cluster serves. It avoids the category ml, because kubectl's discovery cache may be stale.
+// servedKinds returns our resources that the cluster serves. It avoids the resource category "ml", because kubectl's discovery cache may be stale.
 func (s *selection) servedKinds() (string, error) {
 	mapper, err := s.flags.ToRESTMapper()
 	if err != nil {

@@ -52,7 +52,7 @@ func (c *logs) printAllWorkers(ctx context.Context, t target, query url.Values) 
 	return errors.Join(errs...)
 }
 
-// printLines writes whole lines while it holds output, so that concurrent logs do not mix within a line.
+// printLines writes whole lines with the output mutex locked, so that concurrent logs do not mix within a line.
 func (c *logs) printLines(ctx context.Context, t target, query url.Values, output *sync.Mutex) error {
 	stream, err := c.open(ctx, t, query)
 	if err != nil {

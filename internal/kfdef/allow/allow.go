@@ -21,11 +21,11 @@ type List struct {
 	hosts    []string
 	networks []netip.Prefix
 	dirs     []string
-	// Cluster is nil if the server has no host cluster.
+	// Cluster is nil if the server runs without a Kubernetes cluster.
 	Cluster *ClusterNetwork
 }
 
-// NotAllowedError is the error for a source that the list does not allow.
+// NotAllowedError is the error for a source that --source-allow does not cover.
 type NotAllowedError struct {
 	// Entry is what the list would need, and Why the reason that it is not allowed by default.
 	Entry, Why string
@@ -63,16 +63,16 @@ func Parse(entries []string) (List, error) {
 
 func canonical(host string) string { return strings.TrimSuffix(strings.ToLower(host), ".") }
 
-// Names reports whether the list has the host itself, so that it may resolve to any address.
-func (l List) Names(host, port string) bool {
+// HasHost reports whether the host is listed by name, so that it may resolve to any address.
+func (l List) HasHost(host, port string) bool {
 	return slices.Contains(l.hosts, canonical(host)) || slices.Contains(l.hosts, net.JoinHostPort(canonical(host), port))
 }
 
-// Address rejects a connection to host, which has resolved to address, unless that is listed, or public and outside the cluster.
+// Address checks the address that host resolved to. It must be listed, or be public and outside the cluster.
 func (l List) Address(ctx context.Context, host, port string, address netip.Addr) error {
 	address = address.Unmap().WithZone("")
 	inside := func(network netip.Prefix) bool { return network.Contains(address) }
-	if l.Names(host, port) || l.Names(address.String(), port) || slices.ContainsFunc(l.networks, inside) {
+	if l.HasHost(host, port) || l.HasHost(address.String(), port) || slices.ContainsFunc(l.networks, inside) {
 		return nil
 	}
 	if !address.IsGlobalUnicast() || address.IsPrivate() || slices.ContainsFunc(notPublic, inside) {

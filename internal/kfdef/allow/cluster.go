@@ -21,7 +21,7 @@ const rangesTTL = time.Minute
 // fromWatchCache has the API server serve a list without reading etcd.
 var fromWatchCache = metav1.ListOptions{ResourceVersion: "0"}
 
-// ClusterNetwork recognizes the addresses of the host cluster's Services, pods and nodes. They can be public addresses, as
+// ClusterNetwork recognizes the addresses of the cluster's Services, pods and nodes. They can be public addresses, as
 // the Service range of GKE and the pod ranges of IPv6 clusters are.
 type ClusterNetwork struct {
 	Client kubernetes.Interface

@@ -18,7 +18,7 @@ import (
 	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
 )
 
-// AppliedObject is an object in the host cluster that some KfDef has applied.
+// AppliedObject is an object in the cluster that some KfDef has applied.
 type AppliedObject struct {
 	// Entry has no application.
 	Entry kfdefv1.InventoryEntry

@@ -19,7 +19,7 @@ const maxObjects = 3000
 var namespaces = corev1.SchemeGroupVersion.WithResource("namespaces")
 
 // Apply applies the applications in dependsOn order. If all were rendered, it also prunes.
-// save must store the status. It is called so that no object is written before the inventory lists it.
+// save must store the status. It is called so that no object is written before status.inventory lists it.
 func (s *Sync) Apply(ctx context.Context, applications []Application, save func() error) (problems []Problem, err error) {
 	s.applications, s.Warnings = newApplicationSet(applications), map[string][]string{}
 	var objects []Object
@@ -36,7 +36,7 @@ func (s *Sync) Apply(ctx context.Context, applications []Application, save func(
 	s.watch(objects)
 	s.markObsolete(objects)
 	for depth := range s.applications.maxDepth + 1 {
-		allowed, waiting := s.selectWave(objects, depth, problems)
+		allowed, waiting := s.selectAtDepth(objects, depth, problems)
 		problems = append(problems, waiting...)
 		for _, batch := range stages(allowed) {
 			found, err := s.applyBatch(ctx, batch, save)
@@ -111,10 +111,10 @@ func (s *Sync) watch(objects []Object) {
 	for _, entry := range s.inventory {
 		add(entry.ObjectReference)
 	}
-	s.client.want(client.ObjectKeyFromObject(s.kfdef), resources)
+	s.client.setWatches(client.ObjectKeyFromObject(s.kfdef), resources)
 }
 
-// applyBatch dry-runs every object first, so that the inventory gains only objects that the acting identity may write.
+// applyBatch dry-runs every object first, so that the inventory gains only objects that the impersonated user may write.
 func (s *Sync) applyBatch(ctx context.Context, batch []Object, save func() error) (problems []Problem, err error) {
 	report := func(c *change, problem *Problem) {
 		if problem != nil {

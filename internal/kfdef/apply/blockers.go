@@ -17,7 +17,7 @@ import (
 )
 
 // pruneBlockers prunes the obsolete objects that keep a new one from being applied or from starting, without waiting for
-// its health. It returns the problem that the new object has afterwards.
+// it to become healthy. It returns the problem that the new object has afterwards.
 func (s *Sync) pruneBlockers(ctx context.Context, c *change, problem *Problem) *Problem {
 	if !s.pruneEnabled() || !s.applications.allRendered || c.api == nil || problem.Severity == Waiting || problem.Severity == Failing {
 		return problem
@@ -89,7 +89,7 @@ func (c *change) isValidWithoutAllocations(ctx context.Context) bool {
 }
 
 // exclusiveResources names what only one object can have: a Service's node ports and address, a DaemonSet's host ports,
-// and a workload's claims that cannot be shared.
+// and a workload's PVCs that cannot be shared.
 func (c *change) exclusiveResources(ctx context.Context, object *unstructured.Unstructured) sets.Set[string] {
 	var decoded struct {
 		Spec struct {

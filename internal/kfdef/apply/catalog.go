@@ -22,7 +22,7 @@ func isBuiltIn(group string) bool {
 	return clientgoscheme.Scheme.IsGroupRegistered(group) || group == crdKind.Group || group == "apiregistration.k8s.io"
 }
 
-// served is a kind in one version.
+// served is the API resource for one version of a kind.
 type served struct {
 	resource   schema.GroupVersionResource
 	namespaced bool

@@ -28,7 +28,7 @@ type change struct {
 	*Sync
 	Object
 	api objectAPI
-	// entry starts as the recorded one. Its revision and digest are updated only once the object is applied.
+	// entry starts as the object's entry in status.inventory. Its revision and digest are updated only once the object is applied.
 	entry kfdefv1.InventoryEntry
 	// live is nil if the object does not exist.
 	live, desired *unstructured.Unstructured
@@ -36,7 +36,7 @@ type change struct {
 	usesLiveValues bool
 	autoscaled     bool
 	recreating     bool
-	// repaired is the object as a patch must leave it, before it is applied. It is nil if no patch is needed.
+	// repaired is the live object without manually added or conflicting fields. If set, it is patched in before the apply.
 	repaired *unstructured.Unstructured
 }
 
@@ -53,7 +53,7 @@ func (c *change) inspect(ctx context.Context) (bool, *Problem) {
 	c.entry.KeepsAdditions = recorded.Revision == "" || recorded.KeepsAdditions && recorded.Revision == c.revision()
 	last, wasSynced := c.cache.synced[keyOf(c.ObjectReference)]
 	wasSynced = wasSynced && last.digest == c.digest && recorded.UID != "" && recorded.KeepsAdditions == c.entry.KeepsAdditions
-	if wasSynced && last.resourceVersion == c.client.version(kind.resource, c.Namespace, c.Name) {
+	if wasSynced && last.resourceVersion == c.client.cachedResourceVersion(kind.resource, c.Namespace, c.Name) {
 		return false, c.finish(last)
 	}
 	live, err := c.api.Get(ctx, c.Name, metav1.GetOptions{})

@@ -19,9 +19,9 @@ type clusterClient interface {
 	discover(ctx context.Context) (catalog, error)
 	objects(resource schema.GroupVersionResource, namespace string) objectAPI
 	list(ctx context.Context, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions) (*metav1.PartialObjectMetadataList, error)
-	// want and version are implemented by watcher.
-	want(kfdef types.NamespacedName, resources sets.Set[schema.GroupVersionResource])
-	version(resource schema.GroupVersionResource, namespace, name string) string
+	// setWatches and cachedResourceVersion are implemented by watcher.
+	setWatches(kfdef types.NamespacedName, resources sets.Set[schema.GroupVersionResource])
+	cachedResourceVersion(resource schema.GroupVersionResource, namespace, name string) string
 }
 
 // objectAPI is the part of a dynamic client that a sync uses.
@@ -42,7 +42,7 @@ type userClient struct {
 	metadata metadata.Interface
 }
 
-func (c *Cluster) as(user rest.ImpersonationConfig) (_ *userClient, err error) {
+func (c *Cluster) impersonate(user rest.ImpersonationConfig) (_ *userClient, err error) {
 	a, config := &userClient{watcher: c.watcher, cluster: c}, rest.CopyConfig(c.config)
 	config.Impersonate = user
 	if a.core, err = corev1client.NewForConfig(config); err != nil {

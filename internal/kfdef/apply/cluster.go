@@ -15,7 +15,7 @@ import (
 
 const requestTimeout = 40 * time.Second
 
-// Cluster is the host cluster. The server uses its own identity only for discovery, and to read metadata and autoscalers.
+// Cluster is the cluster that KfDefs install into. The server uses its own identity only for discovery, and to read metadata and autoscalers.
 type Cluster struct {
 	config         *rest.Config
 	discovery      discovery.ServerResourcesInterfaceWithContext
@@ -25,7 +25,7 @@ type Cluster struct {
 	watcher        *watcher
 }
 
-// NewCluster connects to the host. kfdefs must be uncached: it decides who owns an object.
+// NewCluster connects to the cluster. kfdefs must be uncached: it decides who owns an object.
 func NewCluster(host *rest.Config, kfdefs client.Reader) (*Cluster, error) {
 	c := &Cluster{config: rest.CopyConfig(host), kfdefs: kfdefs}
 	// Warnings can quote the values of an object, and would be logged.
@@ -52,4 +52,4 @@ func (c *Cluster) Watch(ctx context.Context, notify func(types.NamespacedName)) 
 }
 
 // Forget ends the watches that only this KfDef needs.
-func (c *Cluster) Forget(kfdef types.NamespacedName) { c.watcher.want(kfdef, nil) }
+func (c *Cluster) Forget(kfdef types.NamespacedName) { c.watcher.setWatches(kfdef, nil) }

@@ -18,7 +18,7 @@ import (
 
 const pageSize = 500
 
-// findInstance returns a reason if a CRD has objects. The KfDef's own are deleted by now, unless they are retained or rendered.
+// findInstance returns a reason to keep a CRD that still has custom resources. The KfDef's obsolete ones are deleted by now.
 // It reads the CRD itself, because discovery lags behind a new one.
 func (r removal) findInstance(ctx context.Context, live *unstructured.Unstructured) (string, error) {
 	var crd apiextensionsv1.CustomResourceDefinition
@@ -66,7 +66,7 @@ func isDefaultObject(kind schema.GroupKind, object *metav1.PartialObjectMetadata
 	return defaultObjects.Has(kind.Kind+" "+object.Name) || kind.Kind == "ClusterServiceVersion" && object.Labels["olm.copiedFrom"] != ""
 }
 
-// findContents returns a reason if a namespace has an object that somebody put there.
+// findContents returns a reason to keep a namespace that has an object which was not created automatically.
 func (r removal) findContents(ctx context.Context, namespace string) (string, error) {
 	if r.catalog.unavailable.Len() > 0 {
 		return "", fmt.Errorf("its contents cannot be listed while %q are unavailable", sets.List(r.catalog.unavailable))

@@ -100,7 +100,7 @@ func TestAnUnhealthyDependencyDelaysOnlyNewRevisions(t *testing.T) {
 		allowed             bool
 	}{{"new", "b", false}, {"new", "a", false}, {"new", "unrelated", true}, {"old", "b", true}} {
 		s := syncWith(objects, Application{Name: "c", DependsOn: []string{"b"}, Revision: c.revision}, Application{Name: "b", DependsOn: []string{"a"}}, Application{Name: "a"})
-		allowed, waiting := s.selectWave(objects, 2, []Problem{{Application: c.unhealthy}})
+		allowed, waiting := s.selectAtDepth(objects, 2, []Problem{{Application: c.unhealthy}})
 		if (len(allowed) == 1) != c.allowed || (len(waiting) == 0) != c.allowed {
 			t.Errorf("%+v: allowed %v, waiting %v", c, allowed, waiting)
 		}

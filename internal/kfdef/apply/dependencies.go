@@ -76,11 +76,11 @@ func applicationsWith(problems []Problem) sets.Set[string] {
 	return names
 }
 
-// selectWave returns the objects of the applications at one depth that may be applied now, and a problem for each
+// selectAtDepth returns the objects of the applications at one dependsOn depth that may be applied now, and a problem for each
 // application that waits. An unhealthy dependency delays only a new revision: drift from the current one is still corrected.
-func (s *Sync) selectWave(objects []Object, depth int32, earlier []Problem) (allowed []Object, waiting []Problem) {
+func (s *Sync) selectAtDepth(objects []Object, depth int32, earlier []Problem) (allowed []Object, waiting []Problem) {
 	withProblems := sets.New[string]()
-	// A plan shows all changes, as if each application became healthy.
+	// A dry run shows all changes, as if each application became healthy.
 	if !s.isDryRun {
 		withProblems = applicationsWith(earlier)
 	}
@@ -92,8 +92,8 @@ func (s *Sync) selectWave(objects []Object, depth int32, earlier []Problem) (all
 	}
 	for _, object := range objects {
 		name := object.Application
-		switch dependencies, inWave := unhealthy[name]; {
-		case !inWave:
+		switch dependencies, atDepth := unhealthy[name]; {
+		case !atDepth:
 		case len(dependencies) == 0 || s.inventory[keyOf(object.ObjectReference)].Revision == s.applications.byName[name].Revision:
 			allowed = append(allowed, object)
 		case !reported.Has(name):

@@ -16,7 +16,7 @@ import (
 	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
 )
 
-// maxCascade is how many dependents of one object a plan lists.
+// maxCascade is how many dependents of one object the plan subresource lists.
 const maxCascade = 50
 
 // dependent is an object that has an owner reference.
@@ -52,7 +52,7 @@ func (c catalog) sortedKinds() []schema.GroupKind {
 }
 
 // graphOf lists the metadata of all objects in a namespace, or in the cluster, once per sync. It reads as the server,
-// because the garbage collector also deletes dependents that the acting identity may not see.
+// because the garbage collector also deletes dependents that the impersonated user may not see.
 func (s *Sync) graphOf(ctx context.Context, namespace string) (ownerGraph, error) {
 	if graph, known := s.graphs[namespace]; known {
 		return graph, nil
@@ -84,7 +84,7 @@ func (s *Sync) graphOf(ctx context.Context, namespace string) (ownerGraph, error
 			return nil, fmt.Errorf("looking for its dependents: the API group %s is unavailable", kind.Group)
 		}
 	}
-	// A broken API delays deletions only if it could hide a chain of owners that ends in data.
+	// A broken API delays deletions only if it could hide a direct or indirect dependent that stores data, such as a PVC.
 	for kind, err := range unlisted {
 		if isBuiltIn(kind.Group) || owners.Has(kind) {
 			return nil, fmt.Errorf("looking for its dependents of the kind %s: %w", kind, err)

@@ -54,10 +54,10 @@ type state struct {
 // NewDryRun returns a dry run that reads as one user and writes as another. It modifies the KfDef's status.
 func (c *Cluster) NewDryRun(kfdef *kfdefv1.KfDef, reader, writer rest.ImpersonationConfig) (_ *DryRun, err error) {
 	r := &DryRun{states: map[location]*state{}, created: sets.New[string]()}
-	if r.reader, err = c.as(reader); err != nil {
+	if r.reader, err = c.impersonate(reader); err != nil {
 		return nil, err
 	}
-	if r.writer, err = c.as(writer); err != nil {
+	if r.writer, err = c.impersonate(writer); err != nil {
 		return nil, err
 	}
 	r.Sync = c.newSync(kfdef, &Cache{}, r, r.reader.core)
@@ -65,7 +65,7 @@ func (c *Cluster) NewDryRun(kfdef *kfdefv1.KfDef, reader, writer rest.Impersonat
 	return r, nil
 }
 
-// Run repeats the sync until it makes no progress. It returns the last sync's problems, except those of health.
+// Run repeats the sync until it makes no progress. It returns the last sync's problems, except those about objects' health.
 func (r *DryRun) Run(ctx context.Context, applications []Application) ([]Problem, error) {
 	for {
 		earlier := r.progress()
@@ -77,7 +77,7 @@ func (r *DryRun) Run(ctx context.Context, applications []Application) ([]Problem
 	}
 }
 
-// progress grows with each write. A Recreate is two.
+// progress counts the writes so far. A Recreate counts as two.
 func (r *DryRun) progress() int {
 	writes := len(r.Steps)
 	for _, step := range r.Steps {
@@ -125,10 +125,10 @@ func (r *DryRun) list(ctx context.Context, resource schema.GroupVersionResource,
 	return page, nil
 }
 
-func (*DryRun) want(types.NamespacedName, sets.Set[schema.GroupVersionResource]) {}
+func (*DryRun) setWatches(types.NamespacedName, sets.Set[schema.GroupVersionResource]) {}
 
-// version makes a later sync skip the objects that an earlier one has handled.
-func (r *DryRun) version(resource schema.GroupVersionResource, namespace, name string) string {
+// cachedResourceVersion makes a later sync skip the objects that an earlier one has handled.
+func (r *DryRun) cachedResourceVersion(resource schema.GroupVersionResource, namespace, name string) string {
 	return r.stateOf(location{resource.GroupResource(), namespace, name}).resourceVersion
 }
 
@@ -139,7 +139,7 @@ func (r *DryRun) stateOf(at location) *state {
 	return r.states[at]
 }
 
-func (r *DryRun) note(action kfdefv1.ChangeAction, object *unstructured.Unstructured) *Step {
+func (r *DryRun) addStep(action kfdefv1.ChangeAction, object *unstructured.Unstructured) *Step {
 	ref := referenceTo(object)
 	step := &Step{ObjectChange: kfdefv1.ObjectChange{ObjectReference: ref, Application: r.inventory[keyOf(ref)].Application, Action: action}}
 	r.Steps = append(r.Steps, step)

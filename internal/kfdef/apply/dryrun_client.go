@@ -62,7 +62,7 @@ func (d dryRunAPI) Apply(ctx context.Context, name string, desired *unstructured
 			return outcome, nil
 		}
 	}
-	return s.outcome, d.noteApply(s)
+	return s.outcome, d.recordApply(s)
 }
 
 func (d dryRunAPI) try(ctx context.Context, s *state, desired *unstructured.Unstructured, options metav1.ApplyOptions) (*unstructured.Unstructured, error) {
@@ -111,16 +111,16 @@ func (d dryRunAPI) needsPlannedObject(err error) bool {
 	})
 }
 
-func (d dryRunAPI) noteApply(s *state) error {
+func (d dryRunAPI) recordApply(s *state) error {
 	step := s.deletion
 	switch {
 	case step != nil:
 		step.Action = kfdefv1.ChangeRecreate
 	case s.live != nil:
-		step = d.note(kfdefv1.ChangeUpdate, s.outcome)
+		step = d.addStep(kfdefv1.ChangeUpdate, s.outcome)
 		step.Before = s.live
 	default:
-		step = d.note(kfdefv1.ChangeCreate, s.outcome)
+		step = d.addStep(kfdefv1.ChangeCreate, s.outcome)
 		d.created.Insert(step.Name)
 	}
 	step.After, step.Notes, s.resourceVersion = s.outcome, s.notes, s.outcome.GetResourceVersion()
@@ -152,7 +152,7 @@ func (d dryRunAPI) Patch(ctx context.Context, name string, kind types.PatchType,
 	case kind == types.JSONPatchType:
 		d.state(name).notes = []string{noteTakeover}
 	case !sameContent(live, outcome):
-		step := d.note(kfdefv1.ChangeUpdate, outcome)
+		step := d.addStep(kfdefv1.ChangeUpdate, outcome)
 		step.Before, step.After = live, outcome
 	}
 	return outcome, err
@@ -165,7 +165,7 @@ func (d dryRunAPI) Delete(ctx context.Context, name string, options metav1.Delet
 		return err
 	}
 	s := d.state(name)
-	s.deletion = d.note(kfdefv1.ChangePrune, s.live)
+	s.deletion = d.addStep(kfdefv1.ChangePrune, s.live)
 	s.deletion.Before, s.live = s.live, nil
 	return nil
 }

@@ -20,7 +20,7 @@ type generatedSecret struct {
 	length    int
 }
 
-// generatedFrom returns the sibling NAME-generated of a Secret that has the annotations.
+// generatedFrom returns the extra Secret NAME-generated that a Secret's secret-generator annotations request.
 func generatedFrom(secret Object, annotations map[string]string) ([]Object, error) {
 	wanted := generatedSecret{key: annotations[generatorPrefix+"name"], kind: cmp.Or(annotations[generatorPrefix+"type"], "random")}
 	if wanted.key == "" {

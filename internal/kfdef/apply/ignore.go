@@ -49,26 +49,26 @@ func matchesTarget(target *kfdefv1.PatchTarget, object *unstructured.Unstructure
 		selected(target.LabelSelector, object.GetLabels()) && selected(target.AnnotationSelector, object.GetAnnotations())
 }
 
-// copyPath gives to the values that from has at a path, and returns to, which it modifies. A value that from lacks is removed.
-// A map key that to lacks is added only if add is set.
-func copyPath(to, from any, path []string, add bool) any {
+// copyPath copies the values at a path from src to dst, and returns dst, which it modifies. A value that src lacks is removed.
+// A map key that dst lacks is added only if add is set.
+func copyPath(dst, src any, path []string, add bool) any {
 	if len(path) == 0 {
-		return runtime.DeepCopyJSONValue(from)
+		return runtime.DeepCopyJSONValue(src)
 	}
-	if items, isList := to.([]any); isList {
-		source, _ := from.([]any)
+	if items, isList := dst.([]any); isList {
+		source, _ := src.([]any)
 		for i, item := range items {
-			if j := counterpart(source, item, i); j >= 0 && (path[0] == "*" || path[0] == strconv.Itoa(i)) {
+			if j := matchingIndex(source, item, i); j >= 0 && (path[0] == "*" || path[0] == strconv.Itoa(i)) {
 				items[i] = copyPath(item, source[j], path[1:], add)
 			}
 		}
 		return items
 	}
-	source, _ := from.(map[string]any)
-	fields, isMap := to.(map[string]any)
+	source, _ := src.(map[string]any)
+	fields, isMap := dst.(map[string]any)
 	if !isMap {
-		if to != nil || source == nil {
-			return to
+		if dst != nil || source == nil {
+			return dst
 		}
 		fields = map[string]any{}
 	}
@@ -90,8 +90,8 @@ func copyPath(to, from any, path []string, add bool) any {
 	return fields
 }
 
-// counterpart returns the index in a list of the item with the same name, or with the same index if it has no name, or -1.
-func counterpart(list []any, item any, index int) int {
+// matchingIndex returns the index in a list of the item with the same name, or with the same index if it has no name, or -1.
+func matchingIndex(list []any, item any, index int) int {
 	if fields, _ := item.(map[string]any); fields != nil {
 		if name, isNamed := fields["name"].(string); isNamed {
 			return slices.IndexFunc(list, func(other any) bool { members, _ := other.(map[string]any); return members["name"] == name })

@@ -14,7 +14,7 @@ import (
 // browser's user agent.
 var manualManagers = []string{"kubectl", "k9s", "Mozilla"}
 
-// isManual excludes mlplane's plugin, whose commands set fields that would have an effect again if they were removed.
+// isManual excludes kubectl-mlplane, because removing a field that it set would trigger another action.
 func isManual(entry metav1.ManagedFieldsEntry) bool {
 	return entry.Manager != "kubectl-mlplane" && slices.ContainsFunc(manualManagers, func(prefix string) bool { return strings.HasPrefix(entry.Manager, prefix) })
 }

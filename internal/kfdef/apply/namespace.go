@@ -25,8 +25,8 @@ const (
 	labelManagerPrefix = "mlplane-kfdef-labels-"
 )
 
-// namespaceLabelsFor returns the labels that kfctl gave a KfDef's namespace. Many webhooks skip namespaces that have the
-// label control-plane, so it is included only if a rendered webhook selects on it.
+// namespaceLabelsFor returns the labels that kfctl, Kubeflow's former installer, gave a KfDef's namespace. Many webhooks
+// skip namespaces that have the label control-plane, so it is included only if a rendered webhook selects on it.
 func namespaceLabelsFor(objects []Object) labels.Set {
 	wanted := labels.Set{"katib-metricscollector-injection": "enabled"}
 	for _, object := range objects {
@@ -45,7 +45,7 @@ func namespaceLabelsFor(objects []Object) labels.Set {
 	return wanted
 }
 
-// labelNamespace applies labels to the KfDef's namespace, and removes those that it applied earlier, if the acting identity may.
+// labelNamespace applies labels to the KfDef's namespace, and removes those that it applied earlier, if RBAC allows it.
 // Labels that others have set are left as they are.
 func (s *Sync) labelNamespace(ctx context.Context, wanted labels.Set) error {
 	if wanted != nil && maps.Equal(wanted, s.cache.namespaceLabels) {

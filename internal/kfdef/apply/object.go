@@ -19,7 +19,7 @@ const (
 	uidLabel = "mlplane.io/kfdef-uid"
 	// managerAnnotation is NAMESPACE/NAME of the KfDef that applies an object.
 	managerAnnotation = "mlplane.io/kfdef"
-	// creatorAnnotation is kfctl's NAME.NAMESPACE. It is left off objects that were there before.
+	// creatorAnnotation is NAME.NAMESPACE of the KfDef that created an object, as Kubeflow's kfctl wrote it.
 	creatorAnnotation = "kfctl.kubeflow.io/kfdef-instance"
 
 	configurableLabel = "opendatahub.io/configurable"

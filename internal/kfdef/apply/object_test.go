@@ -16,7 +16,7 @@ func parse(t *testing.T, manifest string) ([]Object, error) {
 	return Parse("app", rendered)
 }
 
-func TestWhatOthersFillInIsNotApplied(t *testing.T) {
+func TestFieldsSetByTheClusterAreNotApplied(t *testing.T) {
 	for manifest, dropped := range map[string]string{
 		"{apiVersion: v1, kind: Service, metadata: {name: a}, status: {loadBalancer: {}}}":                                   "status",
 		"{apiVersion: v1, kind: Service, metadata: {name: a, resourceVersion: '7'}}":                                         "resourceVersion",

@@ -15,7 +15,7 @@ import (
 type Severity int
 
 const (
-	// Starting objects are applied, and not yet healthy.
+	// Starting objects are applied, but not yet healthy.
 	Starting Severity = iota
 	// Waiting objects cannot be applied or removed yet, and nothing has failed.
 	Waiting

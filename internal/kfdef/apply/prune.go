@@ -17,15 +17,15 @@ import (
 // maxRenames is how many objects of a small application may be replaced by others of their kinds without confirmation.
 const maxRenames = 2
 
-// turnover counts what a revision does to the objects of one application.
-type turnover struct {
+// revisionDiff counts what a revision does to the objects of one application.
+type revisionDiff struct {
 	kept           int
 	added, removed map[schema.GroupKind]int
 }
 
-// removesMost reports whether more objects are removed than kept. A replaced ConfigMap or Secret counts as kept, because
+// removesMostObjects reports whether more objects are removed than kept. A replaced ConfigMap or Secret counts as kept, because
 // generated ones get a new name with each change.
-func (t turnover) removesMost() bool {
+func (t revisionDiff) removesMostObjects() bool {
 	kept, removed, renamed := t.kept, 0, 0
 	for kind, count := range t.removed {
 		replaced := min(count, t.added[kind])
@@ -56,15 +56,15 @@ func (s *Sync) renamedApplications(objects []Object) map[string]string {
 // markObsolete sets the prune state of each inventory entry. It runs before the objects are applied, since the inventory
 // afterwards no longer shows which of them are new.
 func (s *Sync) markObsolete(objects []Object) {
-	rendered, turnovers := sets.New[key](), map[string]*turnover{}
+	rendered, diffs := sets.New[key](), map[string]*revisionDiff{}
 	newNames := s.renamedApplications(objects)
 	currentName := func(application string) string { return cmp.Or(newNames[application], application) }
-	of := func(application string) *turnover {
+	of := func(application string) *revisionDiff {
 		application = currentName(application)
-		if turnovers[application] == nil {
-			turnovers[application] = &turnover{added: map[schema.GroupKind]int{}, removed: map[schema.GroupKind]int{}}
+		if diffs[application] == nil {
+			diffs[application] = &revisionDiff{added: map[schema.GroupKind]int{}, removed: map[schema.GroupKind]int{}}
 		}
-		return turnovers[application]
+		return diffs[application]
 	}
 	for _, object := range objects {
 		id := keyOf(object.ObjectReference)
@@ -90,7 +90,7 @@ func (s *Sync) markObsolete(objects []Object) {
 		// Removing an application from the spec is an explicit request, unless the KfDef then renders nothing.
 		_, inSpec := s.applications.byName[currentName(entry.Application)]
 		entry.Prune = kfdefv1.PrunePending
-		if !entry.Preexisting && (len(objects) == 0 && s.applications.allRendered || inSpec && of(entry.Application).removesMost()) {
+		if !entry.Preexisting && (len(objects) == 0 && s.applications.allRendered || inSpec && of(entry.Application).removesMostObjects()) {
 			entry.Prune = kfdefv1.PruneUnconfirmed
 		}
 		s.record(entry)
@@ -98,7 +98,7 @@ func (s *Sync) markObsolete(objects []Object) {
 	s.checkConfirmation()
 }
 
-// checkConfirmation releases the unconfirmed entries if the annotation matches them, and otherwise sets s.unconfirmed.
+// checkConfirmation marks the unconfirmed entries for pruning if mlplane.io/confirm-prune matches them, or else sets s.unconfirmed.
 // The value depends on the objects' UIDs, so an old annotation confirms no later prune.
 func (s *Sync) checkConfirmation() {
 	waiting := s.entriesWith(kfdefv1.PruneUnconfirmed)
@@ -114,7 +114,7 @@ func (s *Sync) checkConfirmation() {
 		s.unconfirmed = []Problem{{Severity: Blocked, Reason: "PruneNotConfirmed", Message: fmt.Sprintf(
 			"the revision removes most of the application %s, and %d objects wait to be pruned, such as %s; to confirm, annotate the KfDef with %s=%s",
 			waiting[0].Application, len(waiting), Describe(waiting[0].ObjectReference), kfdefv1.ConfirmPruneAnnotation, token)}}
-		// A plan also lists what the confirmation would prune.
+		// A dry run also lists what the confirmation would prune.
 		if !s.isDryRun {
 			return
 		}
@@ -132,7 +132,7 @@ func (s *Sync) entriesWith(state kfdefv1.PruneState) []kfdefv1.InventoryEntry {
 }
 
 // prunable returns the obsolete entries whose application is applied and healthy. If the application has left the spec,
-// any other may replace it, so all must be healthy. A plan assumes that applied objects become healthy.
+// any other may replace it, so all must be healthy. A dry run assumes that applied objects become healthy.
 func (s *Sync) prunable(problems []Problem) []kfdefv1.InventoryEntry {
 	unhealthy := applicationsWith(slices.DeleteFunc(slices.Clone(problems), func(p Problem) bool { return s.isDryRun && !p.Unapplied() }))
 	return slices.DeleteFunc(s.entriesWith(kfdefv1.PrunePending), func(entry kfdefv1.InventoryEntry) bool {

@@ -41,7 +41,7 @@ func (c *change) whyNotRecreate(ctx context.Context) (string, error) {
 		dataKinds[kind] != "", slices.Contains([]schema.GroupKind{claimKind, volumeKind, namespaceKind, crdKind}, kind):
 		return annotate, nil
 	case !c.kfdef.Spec.Recreate && (!c.hasTTL || jobResult(c.live) == ""):
-		// A finished job with a TTL needs no consent, because it is about to be deleted anyway.
+		// A finished job with a TTL needs no opt-in, because it is about to be deleted anyway.
 		return "set spec.recreate", nil
 	}
 	reason, err := removal{Sync: c.Sync}.checkDependents(ctx, c.live)

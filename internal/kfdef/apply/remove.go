@@ -13,7 +13,7 @@ import (
 	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
 )
 
-// Delete removes the whole inventory, as far as is possible now. It has finished when it returns no problems.
+// Delete removes every object in status.inventory, as far as is possible now. It has finished when it returns no problems.
 func (s *Sync) Delete(ctx context.Context) ([]Problem, error) {
 	namespace, err := s.serverMetadata.Resource(namespaces).Get(ctx, s.kfdef.Namespace, metav1.GetOptions{})
 	if client.IgnoreNotFound(err) != nil {
@@ -35,7 +35,7 @@ func (s *Sync) Delete(ctx context.Context) ([]Problem, error) {
 type removal struct {
 	*Sync
 	others []kfdefv1.KfDef
-	// terminating is set if the KfDef's own namespace is being deleted. The acting identity may then have lost its permissions.
+	// terminating is set if the KfDef's own namespace is being deleted. The impersonated user may then have lost its permissions.
 	terminating bool
 }
 

@@ -28,7 +28,7 @@ const maxReportedFields = 5
 var neverRemoved = regexp.MustCompile(`^(metadata\.(finalizers|ownerReferences)|status)(\.|$)|` +
 	`metadata\.(annotations|labels)\.((kubectl\.kubernetes|deployment\.kubernetes|mlplane)\.io/|opendatahub\.io/force-update)`)
 
-// manualAdditions returns the fields of an object that only manual field managers own.
+// manualAdditions returns the fields of an object that only interactive clients, such as kubectl, own.
 func (c *change) manualAdditions(object *unstructured.Unstructured) *fieldpath.Set {
 	kind := kindOf(c.ObjectReference).GroupKind()
 	if c.entry.Preexisting || kind == claimKind || kind == volumeKind {
@@ -40,7 +40,7 @@ func (c *change) manualAdditions(object *unstructured.Unstructured) *fieldpath.S
 	})
 }
 
-// ownedOnlyBy returns the removable fields that the matching managers own, and at or below which nothing has to stay.
+// ownedOnlyBy returns the removable fields that the matching managers own, except the parents of fields that must stay.
 func ownedOnlyBy(object metav1.Object, matches func(metav1.ManagedFieldsEntry) bool, removable func(names string) bool) *fieldpath.Set {
 	owned, kept := fieldsOf(object, matches), fieldsOf(object, func(entry metav1.ManagedFieldsEntry) bool { return !matches(entry) })
 	owned.Iterate(func(path fieldpath.Path) {

@@ -41,7 +41,7 @@ func mayHoldData(kind schema.GroupKind) bool {
 // isKept reads a value of the keep annotation. A misspelled "true" must not get the object deleted.
 func isKept(value string) bool { return value != "" && value != "false" }
 
-// isBound reads the annotation that the volume controller sets when it binds a claim.
+// isBound reads the annotation that the volume controller sets when it binds a PVC.
 func isBound(claim metav1.Object) bool {
 	return claim.GetAnnotations()["pv.kubernetes.io/bind-completed"] != ""
 }
@@ -53,7 +53,7 @@ func (r removal) reasonToRetain(ctx context.Context, entry kfdefv1.InventoryEntr
 		switch {
 		case entryFor(&r.others[i], entry) == nil:
 		case r.isDryRun:
-			// The caller of a plan may have no permission to list KfDefs.
+			// The caller of the plan subresource may have no permission to list KfDefs.
 			return "another KfDef has it too", nil
 		default:
 			return fmt.Sprintf("the KfDef %s has it too", client.ObjectKeyFromObject(&r.others[i])), nil
@@ -112,7 +112,7 @@ func isGenerated(secret *unstructured.Unstructured) bool {
 	return strings.HasSuffix(secret.GetName(), generatedSuffix) || hasAtOrBelow(byOthers, fieldpath.MakePathOrDie("data"))
 }
 
-// findBoundClaim returns a reason if a namespace has a bound claim. A StatefulSet's claims are not in the inventory, so any counts.
+// findBoundClaim returns a reason if a namespace has a bound PVC. A StatefulSet's PVCs are not in the inventory, so any counts.
 func (r removal) findBoundClaim(ctx context.Context, namespace string) (reason string, err error) {
 	err = eachObject(ctx, r.serverMetadata.Resource(claimResource).Namespace(namespace).List, func(claim *metav1.PartialObjectMetadata) bool {
 		if isBound(claim) && claim.Annotations[kfdefv1.KeepAnnotation] != "false" {
@@ -159,7 +159,7 @@ func (r removal) getDependent(ctx context.Context, d dependent) (*unstructured.U
 	return r.client.objects(served.resource, d.Namespace).Get(ctx, d.Name, metav1.GetOptions{})
 }
 
-// recordCascade notes, for a plan, the dependents of an object that the caller may read.
+// recordCascade records, in a dry run, the dependents of an object that the caller may read.
 func (r removal) recordCascade(ctx context.Context, live *unstructured.Unstructured) error {
 	if !r.isDryRun {
 		return nil

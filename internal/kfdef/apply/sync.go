@@ -35,7 +35,7 @@ type synced struct {
 	repairs *rate.Limiter
 }
 
-// Sync applies or deletes a KfDef's objects once, as its acting identity. It keeps status.inventory up to date.
+// Sync applies or deletes a KfDef's objects once, impersonating status.actingIdentity. It keeps status.inventory up to date.
 type Sync struct {
 	// Secrets reads the Secrets of the KfDef's namespace.
 	Secrets corev1client.SecretInterface
@@ -69,10 +69,10 @@ type Sync struct {
 	cascades map[key][]kfdefv1.ObjectReference
 }
 
-// NewSync returns a sync for a KfDef that has an acting identity.
+// NewSync returns a sync for a KfDef that has status.actingIdentity set.
 func (c *Cluster) NewSync(kfdef *kfdefv1.KfDef, cache *Cache) (*Sync, error) {
 	identity := kfdef.Status.ActingIdentity
-	user, err := c.as(rest.ImpersonationConfig{UserName: identity.Username, UID: identity.UID, Groups: identity.Groups, Extra: identity.Extra})
+	user, err := c.impersonate(rest.ImpersonationConfig{UserName: identity.Username, UID: identity.UID, Groups: identity.Groups, Extra: identity.Extra})
 	if err != nil {
 		return nil, err
 	}

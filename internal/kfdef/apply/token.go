@@ -12,7 +12,7 @@ import (
 const ReasonWaitingForServiceAccount = "WaitingForServiceAccount"
 
 // checkTokenOwner postpones a token Secret until its ServiceAccount exists, because the token controller would delete it at once.
-// That counts as a matter of health, since it is usually an operator of the same KfDef that creates the ServiceAccount.
+// The wait is reported as Starting, since it is usually an operator of the same KfDef that creates the ServiceAccount.
 func (c *change) checkTokenOwner(ctx context.Context) *Problem {
 	if _, rendered := c.inventory[key{serviceAccountKind, c.Namespace, c.tokenOf}]; rendered || c.tokenOf == "" {
 		return nil

@@ -31,8 +31,8 @@ type watch struct {
 	stop    context.CancelFunc
 }
 
-// want sets the resources that a KfDef needs watched. A watch that no KfDef needs is stopped, because its CRD may be deleted.
-func (w *watcher) want(kfdef types.NamespacedName, resources sets.Set[schema.GroupVersionResource]) {
+// setWatches sets the resources that a KfDef needs watched. A watch that no KfDef needs is stopped, because its CRD may be deleted.
+func (w *watcher) setWatches(kfdef types.NamespacedName, resources sets.Set[schema.GroupVersionResource]) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for resource, running := range w.watches {
@@ -111,8 +111,8 @@ func managerOf(object metav1.Object) types.NamespacedName {
 	return name.AsNamespacedName()
 }
 
-// version returns the resource version at which an object was last seen, or "".
-func (w *watcher) version(resource schema.GroupVersionResource, namespace, name string) string {
+// cachedResourceVersion returns the resource version at which an object was last seen, or "".
+func (w *watcher) cachedResourceVersion(resource schema.GroupVersionResource, namespace, name string) string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if running := w.watches[resource]; running != nil {

@@ -42,12 +42,12 @@ func NewCache(dir string, size int64) (*Cache, error) {
 	return c, nil
 }
 
-// Path returns the file of a copy.
+// Path returns the file of a cached download.
 func (c *Cache) Path(cached Copy) string {
 	return filepath.Join(c.complete, filepath.Base(strings.TrimPrefix(cached.Digest, "sha256:")))
 }
 
-// Has reports whether a copy is still there, and counts as a use of it.
+// Has reports whether a download is still cached, and marks it as recently used.
 func (c *Cache) Has(cached Copy) bool {
 	return cached.Digest != "" && os.Chtimes(c.Path(cached), time.Time{}, time.Now()) == nil
 }

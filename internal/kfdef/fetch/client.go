@@ -43,7 +43,7 @@ func (f *Fetcher) dial(ctx context.Context, network, hostPort string) (net.Conn,
 // checkBehindProxy replaces the check in dial when a proxy makes the connection.
 func (f *Fetcher) checkBehindProxy(ctx context.Context, target *url.URL) error {
 	host, port := target.Hostname(), source.Port(target)
-	if f.allowed.Names(host, port) {
+	if f.allowed.HasHost(host, port) {
 		return nil
 	}
 	addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
@@ -58,7 +58,7 @@ func (f *Fetcher) checkBehindProxy(ctx context.Context, target *url.URL) error {
 	return nil
 }
 
-// session is the guarded HTTP client of one fetch.
+// session is the HTTP client of one fetch. It connects only to allowed addresses.
 type session struct {
 	fetcher *Fetcher
 	// Credentials are sent only to origin.

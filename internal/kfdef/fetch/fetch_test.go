@@ -136,7 +136,7 @@ func TestCredentialsGoToTheirOwnHostOnly(t *testing.T) {
 	}
 }
 
-func TestACopyIsSharedOnlyWithThoseWhoCanFetchIt(t *testing.T) {
+func TestACachedDownloadStillNeedsCredentials(t *testing.T) {
 	var conditional []bool
 	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		conditional = append(conditional, r.Header.Get("If-Modified-Since") != "")
@@ -204,7 +204,7 @@ func TestARejectedDownloadIsNotCached(t *testing.T) {
 	}
 }
 
-func TestTheCacheDropsWhatWasUsedLongestAgo(t *testing.T) {
+func TestTheCacheEvictsTheLeastRecentlyUsed(t *testing.T) {
 	cache, err := NewCache(t.TempDir(), 2)
 	harness.Check(t, err)
 	put := func(content string, age time.Duration) Copy {

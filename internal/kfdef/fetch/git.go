@@ -22,7 +22,7 @@ type uploadPack struct {
 	send          func(request []byte) (io.ReadCloser, error)
 }
 
-// git caches a pack that contains one commit. It is opened only by the process that renders.
+// git caches a pack that contains one commit. It is opened only by the child process that runs kustomize.
 func (f *Fetcher) git(ctx context.Context, from Request, previous Copy) (Copy, error) {
 	connect := f.uploadPackOverHTTP
 	if from.URI.URL.Scheme == "ssh" {

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 )
 
-// Scratch returns a fetcher with a cache of its own, which starts with those of these digests that f has. Discard it after use.
+// Scratch returns a fetcher with a temporary cache, seeded with f's downloads for the given digests. Discard it after use.
 func (f *Fetcher) Scratch(digests []string) (*Fetcher, error) {
 	// The next start removes what a crash leaves there.
 	dir, err := os.MkdirTemp(f.partial, "scratch")

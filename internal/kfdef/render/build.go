@@ -26,7 +26,7 @@ type build struct {
 	application Application
 	trees       unpacked
 
-	// namespaces holds, by directory, the namespace that its kustomization is to impose.
+	// namespaces holds, by directory, the namespace to set on its kustomization's objects.
 	namespaces map[string]string
 	// legacyNamespaces gives `namespace:` the meaning that it had in kustomize 3.
 	legacyNamespaces bool
@@ -138,7 +138,8 @@ func encode(built resmap.ResMap) (objects []json.RawMessage, err error) {
 	return objects, nil
 }
 
-// compose picks the mode, prepares its files, and returns the directory to build.
+// compose picks how to build the path (as it is, with merged overlays, or as plain YAML), prepares the files,
+// and returns the directory to build.
 func (b *build) compose() (string, error) {
 	dir, err := b.mountApplication()
 	if err != nil {
@@ -165,7 +166,7 @@ func (b *build) compose() (string, error) {
 	return dir, err
 }
 
-// mountApplication mounts the first entry's repo, and copies the later entries' directories over its own.
+// mountApplication mounts the repo of the first of Application.Dirs, and copies the later directories over the first.
 func (b *build) mountApplication() (dir string, err error) {
 	for i, ref := range b.application.Dirs {
 		repo, err := b.trees.open(b.request.Repos[ref.Name])

@@ -30,7 +30,7 @@ const tree2026 = "kubeflow-manifests-2026-04-subset.tar.gz"
 type corpus struct {
 	request Request
 	counts  []string
-	// plain is set for those that kustomize builds without rewrites.
+	// plain is set for the applications that kustomize builds unmodified.
 	plain []bool
 }
 
@@ -53,7 +53,7 @@ func readCorpus(t testing.TB) map[string]*corpus {
 	return archives
 }
 
-// publishedParameters returns those of Kubeflow 1.0's KfDefs, by path and overlays. Some objects have no name without them.
+// publishedParameters returns the parameters of Kubeflow 1.0's KfDefs, by path and overlays. Some objects have no name without them.
 func publishedParameters(t testing.TB) map[string][]kfdefv1.Parameter {
 	files, err := filepath.Glob(harness.Shared(t, "corpus", "kfdef", "kubeflow-v1.0.2-*.yaml"))
 	harness.Check(t, err)
@@ -109,7 +109,7 @@ func checkOut(t testing.TB, trees unpacked, request Request) string {
 	return dir
 }
 
-// buildWithCLI gives kustomize the tree as published. In overlay mode it adds the visited kustomization and the params.env files.
+// buildWithCLI gives kustomize the tree as published. In overlay mode it adds the merged kustomization and the params.env files.
 func buildWithCLI(t *testing.T, dir string, b *build) (objects []json.RawMessage) {
 	root, err := b.compose()
 	harness.Check(t, err)

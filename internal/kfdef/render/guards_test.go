@@ -91,7 +91,7 @@ func TestAliasExpansionIsLimited(t *testing.T) {
 	harness.Contains(t, one(t, files, app("")).Error, "a.yaml: its YAML aliases expand to more than the limit")
 }
 
-func TestARenderThatHangsIsEnded(t *testing.T) {
+func TestARenderThatHangsTimesOut(t *testing.T) {
 	// Opening a pipe that nobody writes to never returns.
 	pipe := filepath.Join(t.TempDir(), "pipe")
 	harness.Check(t, syscall.Mkfifo(pipe, 0o600))

@@ -1,4 +1,4 @@
-//nolint:staticcheck // Old trees are written in the fields that kustomize has since deprecated.
+//nolint:staticcheck // Old manifests are written in the fields that kustomize has since deprecated.
 package render
 
 import (
@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// namespaceComponent is a directory that is generated beside each kustomization that imposes a namespace.
+// namespaceComponent is a directory that is generated beside each kustomization whose objects get a namespace.
 const namespaceComponent = ".mlplane-namespace"
 
 // convert returns a file in a form that today's kustomize builds as kustomize 3 did. Most are returned as they are.
@@ -35,7 +35,7 @@ func (b *build) convert(name string, data []byte) ([]byte, error) {
 	return data, nil
 }
 
-// kustomization reads one, and takes the entries of `patches:` that are bare file names.
+// kustomization parses a kustomization file. Like kustomize 3, it accepts bare file names in `patches:`.
 func (b *build) kustomization(name string) (*types.Kustomization, error) {
 	data, err := b.read(name)
 	if err != nil {

@@ -1,4 +1,4 @@
-//nolint:staticcheck // Old trees are written in the fields that kustomize has since deprecated.
+//nolint:staticcheck // Old manifests are written in the fields that kustomize has since deprecated.
 package render
 
 import (
@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 )
 
-// overlayMerger flattens a base and its overlays into one kustomization, as kfctl did.
+// overlayMerger flattens a base and its overlays into one kustomization, as Kubeflow's kfctl did.
 // Listing the overlays as resources instead would load the base once for each.
 type overlayMerger struct {
 	*build
@@ -25,7 +25,7 @@ type overlayMerger struct {
 	visited, generated sets.Set[string]
 }
 
-// mergeOverlays writes the kustomization of overlay mode to file, in the application's directory.
+// mergeOverlays writes the merged kustomization to file, in the application's directory.
 func (b *build) mergeOverlays(root, file string) error {
 	dirs := []string{path.Join(root, "base")}
 	for _, overlay := range b.application.Overlays {
@@ -97,7 +97,7 @@ func (f *overlayMerger) includesBase(dir string, seen sets.Set[string]) bool {
 	})
 }
 
-// relative turns an entry of dir's kustomization into one of the top's. Inline content and addresses stay as they are.
+// relative rewrites a path in dir's kustomization for the merged kustomization. Inline content and URLs stay as they are.
 func (f *overlayMerger) relative(dir, entry string) string {
 	if entry == "" || path.IsAbs(entry) || strings.ContainsAny(entry, "\n{") || isRemote(entry) {
 		return entry

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// parameters rewrites params.env files as kfctl did.
+// parameters rewrites params.env files as Kubeflow's kfctl did.
 type parameters struct {
 	// given holds the application's non-empty values, and implied those that follow from the KfDef.
 	given, implied map[string]string

@@ -29,7 +29,7 @@ type Renderer struct {
 	slots   *semaphore.Weighted
 }
 
-// NewRenderer uses a binary that has Command. The limits hold for each process.
+// NewRenderer takes a binary that registers Command as a subcommand. The limits apply to each process.
 func NewRenderer(binary string, memory int64, timeout time.Duration) *Renderer {
 	return &Renderer{binary: binary, memory: memory, timeout: timeout, slots: semaphore.NewWeighted(maxProcesses)}
 }
@@ -43,7 +43,7 @@ func (r *Renderer) Render(ctx context.Context, request Request) ([]Result, error
 	limited, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
 	request.MemoryLimit, request.TimeLimit = r.memory, r.timeout
-	// The limit is on all the processes together, or each application could add as much again.
+	// The limit is on all the processes together, so that it does not grow with the number of applications.
 	output := &io.LimitedReader{N: maxOutputBytes}
 	var results []Result
 	for all := request.Applications; len(results) < len(all); {

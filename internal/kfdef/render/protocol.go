@@ -13,7 +13,7 @@ import (
 type Request struct {
 	// Name, Namespace and UID are the KfDef's, and Project is that of its GCP plugin.
 	Name, Namespace, UID, Project string
-	// Stack builds every path as it is.
+	// Stack is spec.renderMode Stack: every path is built as by `kustomize build`, without overlays or parameters.
 	Stack        bool
 	Applications []Application
 	// Repos are keyed by name.
@@ -23,7 +23,7 @@ type Request struct {
 	MemoryLimit int64
 }
 
-// Application is the entries of one name, merged.
+// Application merges the entries of spec.applications that share a name.
 type Application struct {
 	Name string
 	// Dirs has the application's directory, then any whose files replace its own.
@@ -33,7 +33,7 @@ type Application struct {
 	Parameters []kfdefv1.Parameter
 	Patches    []kfdefv1.Patch
 	Images     []kfdefv1.Image
-	// Remotes has those that have been fetched, by URI.
+	// Remotes has the remote bases and files that have been fetched, by URI.
 	Remotes map[string]Source
 }
 

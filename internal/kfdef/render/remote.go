@@ -38,7 +38,7 @@ func parseGitBase(entry string) (uri, folder string, ok bool) {
 	if !isRemote(entry) || strings.HasPrefix(entry, "http") && manifestFile.MatchString(address) {
 		return "", "", false
 	}
-	options, _ := url.ParseQuery(query) // What is malformed is no option.
+	options, _ := url.ParseQuery(query) // Malformed options are ignored.
 	ref := cmp.Or(options.Get("ref"), options.Get("version"))
 	for i, pattern := range gitBase {
 		match := pattern.FindStringSubmatch(address)

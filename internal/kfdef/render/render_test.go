@@ -117,7 +117,7 @@ var clusterWide = repo{
 	"own/kustomization.yml":       "{namespace: own, resources: [../objects.yaml]}",
 }
 
-func TestAnImposedNamespaceRenamesNothing(t *testing.T) {
+func TestSettingTheNamespaceRenamesNothing(t *testing.T) {
 	for _, path := range []string{"app", "plain"} {
 		result := one(t, clusterWide, app(path))
 		names(t, result, "APIService /v1.a", "ClusterRoleBinding /robot", "Namespace /anonymous", "ServiceAccount t1/robot")
@@ -131,7 +131,7 @@ func TestPlainModeKeepsItsOwnNamespace(t *testing.T) {
 	harness.Contains(t, warnings(result), `parameter "namespace" has no effect`, `overlay "istio" has no effect`)
 }
 
-func TestStackModeImposesNothing(t *testing.T) {
+func TestStackModeSetsNoNamespaceOrParameters(t *testing.T) {
 	request := requestFor(archiveOf(t, clusterWide), app("plain", "a=b"), app("app"))
 	request.Stack = true
 	results := run(t, request)
@@ -147,7 +147,7 @@ func TestALaterEntryOverridesFiles(t *testing.T) {
 	expect(t, run(t, request)[0], `"color":"green"`, `"name":"web"`)
 }
 
-func TestKustomize3TreesAreConverted(t *testing.T) {
+func TestKustomize3ManifestsAreConverted(t *testing.T) {
 	result := one(t, repo{
 		"kustomization.yaml": `{resources: [web.yaml, odd.yaml], configurations: [fields.yaml], images: [{name: nginx, newTag: converted}],
   vars: [{name: who, objref: {apiVersion: apps/v1, kind: Deployment, name: web}}]}`,

@@ -58,7 +58,7 @@ func serve(input io.Reader, output io.Writer) error {
 	return nil
 }
 
-// errEvicted is returned when other downloads have evicted a copy from the cache.
+// errEvicted is returned when other downloads have evicted a source from the cache.
 var errEvicted = errors.New("a source has left the cache; if this lasts, --kfdef-cache-size is too small")
 
 // unpacked opens each source once, however many applications use it.

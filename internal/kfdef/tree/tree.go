@@ -94,7 +94,7 @@ func (t Tree) Sub(dir string) (Tree, error) {
 	return sub, nil
 }
 
-// Root returns the repo in a tree: subdir of it, with no link that leads out.
+// Root returns the subtree at subdir, and fails if a symbolic link points outside it.
 // If unwrap is set, a single top folder is stripped; subdir may name it too, as go-getter's users do.
 func (t Tree) Root(unwrap bool, subdir string) (Tree, error) {
 	if top := t.Children("."); unwrap && len(top) == 1 && t[top[0]].Dir {

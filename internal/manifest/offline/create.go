@@ -1,5 +1,5 @@
 // Package offline validates manifests without a cluster, by running the server's create steps from package kinds.
-// It omits the checks that depend on the user, the host cluster or the server's flags.
+// It omits the checks that depend on the user, the cluster or the server's flags.
 package offline
 
 import (

@@ -32,7 +32,7 @@ func OfTuningJob(job *sagemakerv1.HyperparameterTuningJob) State {
 }
 
 // TuningJobTimes returns when a tuning job started and when it finished.
-// The start of a job that was adopted from SageMaker is the object's creation time.
+// The start of a job that already existed in SageMaker is the object's creation time.
 func TuningJobTimes(job *sagemakerv1.HyperparameterTuningJob) (start, end *metav1.Time) {
 	if job.Status.HyperParameterTuningJobARN == "" {
 		return nil, nil

@@ -16,7 +16,7 @@ import (
 	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
 )
 
-// Child is an object in the host cluster that matches the parent's label selector. It may belong to another owner.
+// Child is an object in the cluster that matches the parent's label selector. It may belong to another owner.
 type Child struct {
 	// Kind is in lower case.
 	Kind string

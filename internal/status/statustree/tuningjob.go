@@ -9,7 +9,7 @@ import (
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
-// TuningJob adds the trial counts and the best trial to a tuning job's tree.
+// TuningJob adds the counts of trials (training jobs) and the best trial to a tuning job's tree.
 func TuningJob(tree *Tree, job *v1.HyperparameterTuningJob, _ []Child) {
 	status := &job.Status
 	if status.HyperParameterTuningJobARN == "" {

@@ -19,7 +19,7 @@ type caches struct {
 	byName map[types.NamespacedName]*cache
 }
 
-// cache belongs to one generation of one KfDef, except for its renders, which check their own inputs.
+// cache belongs to one generation of one KfDef, except for its kustomize results (renders), which check their own inputs.
 type cache struct {
 	uid        types.UID
 	generation int64
@@ -35,7 +35,7 @@ func (m *cache) retryDelay(progressed bool) time.Duration {
 	if progressed || m.failingSince.IsZero() {
 		m.failingSince = time.Now()
 	}
-	return min(lastRetry, max(firstRetry, time.Since(m.failingSince)/2))
+	return min(maxRetryDelay, max(minRetryDelay, time.Since(m.failingSince)/2))
 }
 
 // begin returns a KfDef's cache, and records how to cancel the reconcile that uses it.

@@ -33,7 +33,7 @@ type reconciler struct {
 	reader client.Reader
 	events record.EventRecorder
 	caches caches
-	// Both are nil when the server is standalone.
+	// Both are nil when the server runs without a cluster.
 	renderer *kfdef.Renderer
 	cluster  *apply.Cluster
 }
@@ -58,7 +58,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	v := &reconciliation{reconciler: r, cache: r.caches.begin(object, cancel), object: object, stored: object.Status.DeepCopy()}
-	// An object from an older release has no recorded mode.
+	// An object from an older release has no status.renderMode.
 	object.Status.RenderMode = object.EffectiveRenderMode()
 	act := v.install
 	if object.DeletionTimestamp != nil {
@@ -69,7 +69,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	switch {
 	case errors.Is(ctx.Err(), context.Canceled), apierrors.IsConflict(err), apierrors.IsNotFound(err):
 		// The KfDef has changed during this reconcile.
-		return reconcile.Result{RequeueAfter: firstRetry}, nil
+		return reconcile.Result{RequeueAfter: minRetryDelay}, nil
 	case err != nil:
 		return reconcile.Result{}, err
 	case slices.ContainsFunc(problems, needsRetry):
@@ -77,12 +77,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	v.failingSince = time.Time{}
 	if interval := object.Spec.Interval; interval != nil && kfdef.CheckActive(r.cluster, object) == nil {
-		return reconcile.Result{RequeueAfter: min(resyncPeriod, max(firstRetry, v.renders.UntilRefetch(interval.Duration)))}, nil
+		return reconcile.Result{RequeueAfter: min(resyncPeriod, max(minRetryDelay, v.renders.UntilRefetch(interval.Duration)))}, nil
 	}
 	return reconcile.Result{RequeueAfter: resyncPeriod}, nil
 }
 
-// needsRetry is false for the problems whose end a watch reports.
+// needsRetry is false if a watch event will signal that the problem is resolved.
 func needsRetry(problem apply.Problem) bool {
 	return problem.Unapplied() && problem.Reason != apply.ReasonWaitingForDependency || problem.Reason == apply.ReasonWaitingForServiceAccount
 }
@@ -140,7 +140,7 @@ func (v *reconciliation) reportIdle(ctx context.Context, why *apply.Problem) err
 	return v.save(ctx)
 }
 
-// uninstall needs no source: it works from the inventory.
+// uninstall needs no source: it works from status.inventory.
 func (v *reconciliation) uninstall(ctx context.Context) ([]apply.Problem, error) {
 	if !controllerutil.ContainsFinalizer(v.object, kfdefv1.Finalizer) {
 		return nil, nil

@@ -17,12 +17,12 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-// A KfDef that was migrated from a CRD has no identity. Any use of the empty cluster would panic.
+// A KfDef that was migrated from a CRD has no user to impersonate. Any use of the empty cluster would panic.
 func TestAKfDefWithoutAnIdentityWaits(t *testing.T) {
 	scheme := runtime.NewScheme()
 	harness.Check(t, kfdefv1.AddToScheme(scheme))
 	object := &kfdefv1.KfDef{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "t1", Name: "adopted"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "t1", Name: "migrated"},
 		Spec:       kfdefv1.KfDefSpec{ServiceAccountName: "never-authorized"},
 	}
 	store := fake.NewClientBuilder().WithScheme(scheme).WithObjects(object).WithStatusSubresource(object).Build()

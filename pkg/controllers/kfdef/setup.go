@@ -26,8 +26,8 @@ const (
 	workers = 64
 	// debounceDelay combines a burst of changes into one reconcile.
 	debounceDelay = 200 * time.Millisecond
-	firstRetry    = 250 * time.Millisecond
-	lastRetry     = 30 * time.Second
+	minRetryDelay = 250 * time.Millisecond
+	maxRetryDelay = 30 * time.Second
 )
 
 // Setup returns the controller.
@@ -37,7 +37,7 @@ func Setup(options *kfdef.Options) controllers.Setup {
 			client: env.Manager.GetClient(), reader: env.Manager.GetAPIReader(), events: env.Recorder("kfdef-controller"),
 			caches: caches{byName: map[types.NamespacedName]*cache{}},
 		}
-		onErrors := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, lastRetry)
+		onErrors := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](minRetryDelay, maxRetryDelay)
 		build := builder.ControllerManagedBy(env.Manager).Named("kfdef").
 			For(&kfdefv1.KfDef{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: r.onUpdate})).
 			WithOptions(controllerruntime.Options{MaxConcurrentReconciles: workers, RateLimiter: onErrors, LogConstructor: controllers.LogConstructor("kfdef")})

@@ -47,7 +47,7 @@ func (a admission) prepare(ctx context.Context, obj, old *kfdefv1.KfDef) {
 	if old == nil {
 		obj.ImportStatus()
 	} else {
-		// An object from an older release has no recorded mode. It must be inferred from the spec before this edit.
+		// An object from an older release has no status.renderMode. It must be inferred from the spec before this edit.
 		obj.Status.RenderMode = old.EffectiveRenderMode()
 		keepRevisions(obj, old)
 	}

@@ -22,13 +22,13 @@ import (
 
 const takeOverAdvice = "review the KfDef, and annotate it with " + kfdefv1.TakeOverAnnotation + "=true to have it act as you"
 
-// recordIdentity sets the acting identity that a write results in. admitIdentity then checks that the writer may use it.
-// On a create, the status has the exported identity, if there is one.
+// recordIdentity sets status.actingIdentity, the user that the controller impersonates. admitIdentity then checks that the
+// writer may use it. On a create, the status has the identity from the annotation mlplane.io/exported-status, if any.
 func (a admission) recordIdentity(ctx context.Context, obj, old *kfdefv1.KfDef) {
 	takesOver := obj.Annotations[kfdefv1.TakeOverAnnotation] == "true"
 	delete(obj.Annotations, kfdefv1.TakeOverAnnotation)
 	writer, current := identityOf(ctx), obj.Status.ActingIdentity
-	// chosen is the identity that the spec asks for. The host adds a ServiceAccount's groups itself.
+	// chosen is the identity that the spec asks for. kube-apiserver adds a ServiceAccount's groups itself.
 	chosen := writer
 	if obj.Spec.ServiceAccountName != "" {
 		chosen = serviceAccountOf(obj)
@@ -74,11 +74,11 @@ func (a admission) admitIdentity(ctx context.Context, obj, old *kfdefv1.KfDef) (
 	case !triggersController(obj, old) && equality.Semantic.DeepEqual(identity, previous):
 		return found
 	}
-	moves := previous == nil || previous.Username != identity.Username
+	identityChanged := previous == nil || previous.Username != identity.Username
 	switch err := a.checkMayActAs(ctx, identity); {
 	case writer.Username == "":
 		found.Reject(field.Forbidden(field.NewPath("spec"), "the request has no user to impersonate"))
-	case moves && identity.Username == writer.Username && isForeignServiceAccount(writer, obj):
+	case identityChanged && identity.Username == writer.Username && isForeignServiceAccount(writer, obj):
 		found.Reject(field.Required(path, fmt.Sprintf(
 			"%s is a ServiceAccount of another namespace, such as a GitOps controller, and the KfDef may not use its permissions", writer.Username)))
 	case apierrors.IsForbidden(err) && obj.Spec.ServiceAccountName != "":
@@ -89,7 +89,7 @@ func (a admission) admitIdentity(ctx context.Context, obj, old *kfdefv1.KfDef) (
 			"this change would use the permissions of %s, whom %s may not impersonate; %s", identity.Username, writer.Username, takeOverAdvice)))
 	case err != nil:
 		found.Reject(field.InternalError(path, err))
-	case moves && previous != nil:
+	case identityChanged && previous != nil:
 		found.Warn(field.NewPath("spec"), "this KfDef now acts as %s, and no longer as %s", identity.Username, previous.Username)
 	}
 	return found

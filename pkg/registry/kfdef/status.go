@@ -30,7 +30,7 @@ func protectStatus(ctx context.Context, obj, old *kfdefv1.KfDef) {
 	obj.ExportStatus()
 }
 
-// resetStatus drops the fields that users could have forged under a CRD. The KfDef then waits until it gets an identity.
+// resetStatus drops the fields that users could have forged under a CRD. The KfDef then waits until it has a user to impersonate.
 func resetStatus(obj *kfdefv1.KfDef, _ string) {
 	obj.Status.ActingIdentity, obj.Status.RenderMode = nil, ""
 	copyControllerStatus(&obj.Status, &kfdefv1.KfDefStatus{})

@@ -23,7 +23,7 @@ func changesContent(obj, old *kfdefv1.KfDef) bool {
 	return !equality.Semantic.DeepEqual(contentOf(obj), contentOf(old))
 }
 
-// triggersController reports whether a write can make the controller use the acting identity's permissions.
+// triggersController reports whether a write can make the controller use the permissions of status.actingIdentity.
 // Suspending a KfDef and orphaning its objects cannot.
 func triggersController(obj, old *kfdefv1.KfDef) bool {
 	if old == nil {

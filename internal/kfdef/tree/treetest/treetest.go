@@ -39,7 +39,7 @@ func (f Files) Archive(prefix string) []byte {
 		if err := archive.WriteHeader(header); err != nil {
 			panic(err)
 		}
-		_, _ = archive.Write([]byte(f[name])[:header.Size]) // A buffer takes all.
+		_, _ = archive.Write([]byte(f[name])[:header.Size]) // Writing to a buffer cannot fail.
 	}
 	archive.Close()
 	zipped.Close()

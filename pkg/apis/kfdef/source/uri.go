@@ -89,7 +89,7 @@ func Parse(text string) (URI, error) {
 	return uri, uri.checkContent()
 }
 
-// expand resolves a forced getter and the shorthands. The kind is empty if it follows from the scheme.
+// expand resolves a go-getter prefix such as git:: and the shorthands. The kind is empty if it follows from the scheme.
 func expand(text string) (Kind, string, error) {
 	var kind Kind
 	if match := forcedGetter.FindStringSubmatch(text); match != nil {

@@ -16,7 +16,7 @@ type exportedStatus struct {
 	Secrets        []SecretVersion `json:"secrets,omitempty"`
 }
 
-// ExportStatus copies the acting identity, the render mode and the Secret versions to ExportedStatusAnnotation.
+// ExportStatus copies status.actingIdentity, status.renderMode and status.secrets to ExportedStatusAnnotation.
 // It replaces the map of annotations, which the caller may share with another object.
 func (k *KfDef) ExportStatus() {
 	value, _ := json.Marshal(exportedStatus{k.Status.ActingIdentity, k.EffectiveRenderMode(), k.Status.Secrets}) // Plain data cannot fail.

@@ -11,9 +11,9 @@ const (
 	RefetchAnnotation = "mlplane.io/refetch"
 	// ConfirmPruneAnnotation on a KfDef confirms a prune of most of an application. The Ready condition gives the value to set.
 	ConfirmPruneAnnotation = "mlplane.io/confirm-prune"
-	// TakeOverAnnotation on a write of a KfDef makes the writer its acting identity. The server does not store it.
+	// TakeOverAnnotation on a write of a KfDef makes the controller impersonate the writer. The server does not store it.
 	TakeOverAnnotation = "mlplane.io/take-over"
-	// ExportedStatusAnnotation on a KfDef is the server's copy of the acting identity, render mode and Secret versions.
+	// ExportedStatusAnnotation on a KfDef is the server's copy of status.actingIdentity, renderMode and secrets.
 	// It lets them survive an export that drops the status.
 	ExportedStatusAnnotation = "mlplane.io/exported-status"
 	// KeepAnnotation on an installed object exempts it from pruning and deletion when "true".
