@@ -11,7 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// NewHostReader returns an uncached reader for the host cluster's Secrets and Namespaces. It returns nil for a nil config.
+// NewHostReader returns an uncached reader for the Secrets and Namespaces of the host, the cluster that the server is aggregated into.
+// It returns nil for a nil config.
 func NewHostReader(config *rest.Config) (client.Reader, error) {
 	if config == nil {
 		return nil, nil

@@ -48,7 +48,7 @@ type sessionKey struct {
 	role, region, endpoint string
 }
 
-// Complete checks the options and loads the role map.
+// Complete checks the options and loads --sagemaker-role-map, which gives each namespace its IAM roles.
 func (c *Connector) Complete() error {
 	c.sessions, c.limiters = map[sessionKey]*Session{}, map[Scope]*rateLimiter{}
 	if c.RoleMapFile != "" {

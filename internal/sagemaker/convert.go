@@ -30,7 +30,7 @@ func Translate[To, From any](from From) (To, error) {
 	return to, nil
 }
 
-// MapOf returns nil for no pairs.
+// MapOf converts pairs to a map. It returns nil for no pairs.
 func MapOf(pairs []v1.KeyValuePair) map[string]string {
 	if len(pairs) == 0 {
 		return nil
@@ -42,7 +42,7 @@ func MapOf(pairs []v1.KeyValuePair) map[string]string {
 	return values
 }
 
-// PairsOf sorts by name.
+// PairsOf converts a map to pairs, sorted by name.
 func PairsOf(values map[string]string) []v1.KeyValuePair {
 	var pairs []v1.KeyValuePair
 	for _, name := range slices.Sorted(maps.Keys(values)) {

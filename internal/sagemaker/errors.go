@@ -77,8 +77,8 @@ func IgnoreNotFound(err error) error {
 	return err
 }
 
-// IsFinal reports whether err is a failed call that will keep failing until someone intervenes.
-func IsFinal(err error) bool { return !ReasonOf(err).IsRetryable() }
+// IsTerminal reports whether err is a failed call that will keep failing until someone intervenes.
+func IsTerminal(err error) bool { return !ReasonOf(err).IsRetryable() }
 
 // MayHaveSucceeded reports whether a write that returned this error may have taken effect.
 func MayHaveSucceeded(err error) bool {

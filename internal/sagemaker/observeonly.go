@@ -14,7 +14,8 @@ import (
 // readActionPrefixes start the names of the AWS actions that change nothing. Any other action counts as a write.
 var readActionPrefixes = []string{"Describe", "List", "Get", "Filter", "AssumeRole"}
 
-// addObserveOnly blocks the writes of an object that has a recovery hold. It must be added last, so that it runs first.
+// addObserveOnly blocks the writes of an object that has a recovery hold, which pauses it after a restore of etcd.
+// It must be added last, so that it runs first.
 func addObserveOnly(stack *middleware.Stack) error {
 	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("observeOnly", blockWrites), middleware.Before)
 }

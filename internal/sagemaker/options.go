@@ -27,7 +27,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.RoleMapFile, "sagemaker-role-map", "",
 		"File that gives each namespace an IAM role to assume and the execution roles that it may use. Without it, every namespace uses the server's own credentials.")
 	flags.StringVar(&o.ClusterID, "sagemaker-cluster-id", "",
-		"Identifies this cluster in the tags of endpoints and tuning jobs, so that they are found after the store is lost. Defaults to the UID of the kube-system namespace.")
+		"Identifies this cluster in the tags of endpoints and tuning jobs, so that they are found after the server's etcd data is lost. Defaults to the UID of the kube-system namespace.")
 	flags.DurationVar(&o.PollInterval, "sagemaker-poll-interval", 20*time.Second, "How often to poll SageMaker for changes.")
 	flags.DurationVar(&o.CallTimeout, "sagemaker-call-timeout", 15*time.Second, "Deadline of each call to AWS.")
 	flags.Float64Var(&o.QPS, "sagemaker-qps", 2, "Calls per second for each action, account and region. Reads of a single resource get twice as many.")

@@ -15,12 +15,12 @@ import (
 // PageSize is the largest page that SageMaker's List calls return.
 const PageSize = 100
 
-// Owner is the object that a resource's owner tag names. It is zero for a resource without the tag.
+// Owner is the object that a resource's owner tag, mlplane.io/owner, names. It is zero for a resource without the tag.
 type Owner struct {
 	// Name is truncated to maxNameInTag.
 	Namespace, Name string
 	UID             types.UID
-	// Cluster is the value of the cluster tag, which only endpoints and tuning jobs have.
+	// Cluster is the value of the tag mlplane.io/cluster, which only endpoints and tuning jobs have.
 	Cluster string
 }
 

@@ -17,7 +17,7 @@ const (
 
 type pollKey struct{}
 
-// AsPoll gives the context's calls a low priority. They never wait, and leave half of each burst to other calls.
+// AsPoll marks the context's calls as background polling, which has a low priority. They never wait, and leave half of each burst to other calls.
 func AsPoll(ctx context.Context) context.Context {
 	return context.WithValue(ctx, pollKey{}, true)
 }

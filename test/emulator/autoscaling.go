@@ -189,7 +189,7 @@ func (r *region) describePolicies(in *scaling.DescribeScalingPoliciesInput) (*sc
 	for _, target := range r.readTargets(in.ScalableDimension, aws.ToString(in.ResourceId)) {
 		all = append(all, sortedValues(target.Policies)...)
 	}
-	policies, next, failure := page(all, &listing{NextToken: aws.ToString(in.NextToken)})
+	policies, next, failure := page(all, &listInput{NextToken: aws.ToString(in.NextToken)})
 	return &scaling.DescribeScalingPoliciesOutput{ScalingPolicies: policies, NextToken: next}, failure
 }
 

@@ -243,7 +243,7 @@ func (r *region) describeEndpoint(in *sdk.DescribeEndpointInput) (*endpoint, *Er
 	return nil, r.noEndpoint(aws.ToString(in.EndpointName))
 }
 
-func (r *region) listEndpoints(in *listing) (*sdk.ListEndpointsOutput, *Error) {
+func (r *region) listEndpoints(in *listInput) (*sdk.ListEndpointsOutput, *Error) {
 	var all []types.EndpointSummary
 	for _, e := range r.endpoints.all(r.asOf) {
 		if in.includes(*e.CreationTime) {

@@ -12,7 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sagemaker/types"
 )
 
-// job is a tuning job. Its trials and status follow from the time.
+// job is a tuning job. Its trials (training jobs) and status are computed from the clock.
 type job struct {
 	*sdk.CreateHyperParameterTuningJobInput
 	arn     string
@@ -80,7 +80,7 @@ func (j *job) describe(when time.Time) *sdk.DescribeHyperParameterTuningJobOutpu
 	out := &sdk.DescribeHyperParameterTuningJobOutput{
 		HyperParameterTuningJobName: j.HyperParameterTuningJobName, HyperParameterTuningJobArn: &j.arn, CreationTime: &j.created,
 		HyperParameterTuningJobConfig: j.HyperParameterTuningJobConfig, WarmStartConfig: j.WarmStartConfig, Autotune: j.Autotune,
-		TrainingJobDefinition: j.echo(), TrainingJobDefinitions: j.TrainingJobDefinitions,
+		TrainingJobDefinition: j.describedDefinition(), TrainingJobDefinitions: j.TrainingJobDefinitions,
 	}
 	states := map[types.TrainingJobStatus]int32{}
 	for _, trial := range j.trials(when) {
@@ -114,18 +114,18 @@ func (j *job) describe(when time.Time) *sdk.DescribeHyperParameterTuningJobOutpu
 	return out
 }
 
-// echo adds to the definition what users report that a Describe call adds.
-func (j *job) echo() *types.HyperParameterTrainingJobDefinition {
+// describedDefinition adds to the definition what users report that a Describe call adds.
+func (j *job) describedDefinition() *types.HyperParameterTrainingJobDefinition {
 	if j.TrainingJobDefinition == nil {
 		return nil
 	}
-	echo, algorithm, metric := *j.TrainingJobDefinition, *j.TrainingJobDefinition.AlgorithmSpecification, j.objective(*j.TrainingJobDefinition).MetricName
-	echo.StaticHyperParameters = map[string]string{"_tuning_objective_metric": aws.ToString(metric)}
-	maps.Copy(echo.StaticHyperParameters, j.TrainingJobDefinition.StaticHyperParameters)
+	described, algorithm, metric := *j.TrainingJobDefinition, *j.TrainingJobDefinition.AlgorithmSpecification, j.objective(*j.TrainingJobDefinition).MetricName
+	described.StaticHyperParameters = map[string]string{"_tuning_objective_metric": aws.ToString(metric)}
+	maps.Copy(described.StaticHyperParameters, j.TrainingJobDefinition.StaticHyperParameters)
 	algorithm.MetricDefinitions = append(slices.Clone(algorithm.MetricDefinitions), types.MetricDefinition{Name: new("ObjectiveMetric"), Regex: new("(.*)")})
-	echo.AlgorithmSpecification = &algorithm
-	echo.EnableNetworkIsolation, echo.EnableManagedSpotTraining = new(aws.ToBool(echo.EnableNetworkIsolation)), new(aws.ToBool(echo.EnableManagedSpotTraining))
-	return &echo
+	described.AlgorithmSpecification = &algorithm
+	described.EnableNetworkIsolation, described.EnableManagedSpotTraining = new(aws.ToBool(described.EnableNetworkIsolation)), new(aws.ToBool(described.EnableManagedSpotTraining))
+	return &described
 }
 
 func (r *region) jobNamed(name *string, when time.Time) (*job, *Error) {
@@ -166,7 +166,7 @@ func (r *region) deleteJob(in *sdk.DeleteHyperParameterTuningJobInput) (*sdk.Del
 	return &sdk.DeleteHyperParameterTuningJobOutput{}, failure
 }
 
-func (r *region) listJobs(in *listing) (*sdk.ListHyperParameterTuningJobsOutput, *Error) {
+func (r *region) listJobs(in *listInput) (*sdk.ListHyperParameterTuningJobsOutput, *Error) {
 	var all []types.HyperParameterTuningJobSummary
 	for _, j := range r.jobs.all(r.asOf) {
 		if d := j.describe(r.asOf); in.includes(j.created) {
@@ -184,7 +184,7 @@ func (r *region) listJobs(in *listing) (*sdk.ListHyperParameterTuningJobsOutput,
 	return &sdk.ListHyperParameterTuningJobsOutput{HyperParameterTuningJobSummaries: summaries, NextToken: next}, failure
 }
 
-func (r *region) listTrials(in *listing) (*sdk.ListTrainingJobsForHyperParameterTuningJobOutput, *Error) {
+func (r *region) listTrials(in *listInput) (*sdk.ListTrainingJobsForHyperParameterTuningJobOutput, *Error) {
 	j, failure := r.jobNamed(&in.HyperParameterTuningJobName, r.asOf)
 	if failure != nil {
 		return nil, failure

@@ -74,7 +74,7 @@ func (r *region) logEvents(group string) []logEvent {
 	return events
 }
 
-// logPage is not the SDK's type, whose members have other names than on this service's wire.
+// logPage is not the SDK's type, whose members have other names than in this service's JSON.
 type logPage struct {
 	Events    []logEvent `json:"events"`
 	NextToken string     `json:"nextToken"`

@@ -153,7 +153,7 @@ func (r *region) deleteTags(in *sdk.DeleteTagsInput) (*sdk.DeleteTagsOutput, *Er
 	return &sdk.DeleteTagsOutput{}, r.setTags(*in.ResourceArn, tags, nil)
 }
 
-func (r *region) listTags(in *listing) (*sdk.ListTagsOutput, *Error) {
+func (r *region) listTags(in *listInput) (*sdk.ListTagsOutput, *Error) {
 	seen := r.tags.at(in.ResourceArn, r.asOf)
 	if _, failure := r.tagsOf(in.ResourceArn); failure != nil && seen == nil {
 		return nil, failure

@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sagemaker/types"
 )
 
-// size is the number of trials. A job that gives none runs its grid.
+// size is the number of trials (training jobs). A job without a limit runs every combination of its categorical ranges.
 func (j *job) size() int {
 	if limit := j.HyperParameterTuningJobConfig.ResourceLimits.MaxNumberOfTrainingJobs; limit != nil {
 		return int(*limit)
@@ -25,10 +25,10 @@ func (j *job) size() int {
 	return size
 }
 
-// start is when a trial begins: they run in waves of one step.
+// start is when a trial begins: they run in parallel batches, each of which takes j.step.
 func (j *job) start(index int) time.Time {
-	wave := index / int(*j.HyperParameterTuningJobConfig.ResourceLimits.MaxParallelTrainingJobs)
-	return j.created.Add(time.Duration(wave) * j.step)
+	batch := index / int(*j.HyperParameterTuningJobConfig.ResourceLimits.MaxParallelTrainingJobs)
+	return j.created.Add(time.Duration(batch) * j.step)
 }
 
 func (j *job) trials(when time.Time) []types.HyperParameterTrainingJobSummary {

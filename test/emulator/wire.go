@@ -99,21 +99,21 @@ func checkEnums(value reflect.Value) (failure *Error) {
 
 // encode writes the SDK's types as AWS's JSON protocol does: without what is unset, and with times in seconds.
 func encode(output any) []byte {
-	data, err := json.Marshal(onWire(reflect.ValueOf(output)))
+	data, err := json.Marshal(toJSONValue(reflect.ValueOf(output)))
 	runtime.Must(err)
 	return data
 }
 
-func onWire(value reflect.Value) any {
+func toJSONValue(value reflect.Value) any {
 	switch value.Kind() {
 	case reflect.Pointer:
-		return onWire(value.Elem())
+		return toJSONValue(value.Elem())
 	case reflect.Invalid:
 		return nil
 	case reflect.Slice:
 		items := make([]any, value.Len())
 		for i := range items {
-			items[i] = onWire(value.Index(i))
+			items[i] = toJSONValue(value.Index(i))
 		}
 		return items
 	case reflect.Struct:
@@ -123,7 +123,7 @@ func onWire(value reflect.Value) any {
 		members := map[string]any{}
 		for field, member := range value.Fields() {
 			if field.IsExported() && !member.IsZero() {
-				members[cmp.Or(field.Tag.Get("json"), field.Name)] = onWire(member)
+				members[cmp.Or(field.Tag.Get("json"), field.Name)] = toJSONValue(member)
 			}
 		}
 		return members
@@ -138,19 +138,19 @@ func onWire(value reflect.Value) any {
 	}
 }
 
-// listing is the input of the List calls. It is not the SDK's, whose times do not decode from seconds.
-type listing struct {
+// listInput is the input of the List calls. It is not the SDK's, whose times do not decode from seconds.
+type listInput struct {
 	HyperParameterTuningJobName, ResourceArn string
 	CreationTimeAfter                        float64
 	MaxResults                               int
 	NextToken, SortBy, SortOrder             string
 }
 
-func (l *listing) includes(created time.Time) bool {
+func (l *listInput) includes(created time.Time) bool {
 	return float64(created.UnixMilli())/1000 > l.CreationTimeAfter
 }
 
-func page[T any](all []T, request *listing) ([]T, *string, *Error) {
+func page[T any](all []T, request *listInput) ([]T, *string, *Error) {
 	size, start := request.MaxResults, 0
 	if size == 0 {
 		size = 10

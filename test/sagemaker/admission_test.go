@@ -15,10 +15,10 @@ const region = "  region: us-west-2\n"
 
 func TestInvalidSpecsAreRejectedAtApply(t *testing.T) {
 	host := installed()
-	rejected(t, host.Access, "default", manifest(t, "tuningjob", `minValue: "3"`, "minValue: 3"), "integerParameterRanges[0].minValue", `"3"`)
-	rejected(t, host.Access, "default", manifest(t, "hostingdeployment", "modelName: churn", "modelName: churn\n    initialVariantWeight: 0.5"),
+	expectRejected(t, host.Access, "default", manifest(t, "tuningjob", `minValue: "3"`, "minValue: 3"), "integerParameterRanges[0].minValue", `"3"`)
+	expectRejected(t, host.Access, "default", manifest(t, "hostingdeployment", "modelName: churn", "modelName: churn\n    initialVariantWeight: 0.5"),
 		"spec.productionVariants[0].initialVariantWeight", "whole number")
-	rejected(t, host.Access, "default", manifest(t, "hostingdeployment", "modelName: churn", "modelName: other", "us-west-2\n", "oregon\n"),
+	expectRejected(t, host.Access, "default", manifest(t, "hostingdeployment", "modelName: churn", "modelName: other", "us-west-2\n", "oregon\n"),
 		"spec.productionVariants[0].modelName", "spec.region")
 }
 
@@ -26,8 +26,8 @@ func TestServerFlagsAreEnforcedAtApply(t *testing.T) {
 	host := installed()
 	host.Kubectl(t, "", "create", "namespace", "limited")
 	for kind, role := range map[string]string{"tuningjob": "spec.trainingJobDefinition.roleArn", "hostingdeployment": "spec.models[0].executionRoleArn"} {
-		rejected(t, host.Access, "default", manifest(t, kind, region, region+"  sageMakerEndpoint: http://127.0.0.1:1\n"), "spec.sageMakerEndpoint", "--sagemaker-allow-endpoints")
-		rejected(t, host.Access, "limited", manifest(t, kind), role, "role/limited-*")
+		expectRejected(t, host.Access, "default", manifest(t, kind, region, region+"  sageMakerEndpoint: http://127.0.0.1:1\n"), "spec.sageMakerEndpoint", "--sagemaker-allow-endpoints")
+		expectRejected(t, host.Access, "limited", manifest(t, kind), role, "role/limited-*")
 	}
 }
 

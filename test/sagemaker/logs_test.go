@@ -32,7 +32,7 @@ func newEndpoint(t *testing.T, name string) endpoint {
 	return endpoint{host, d}
 }
 
-func (e endpoint) prints(stream, text string, at time.Time) {
+func (e endpoint) addLogLine(stream, text string, at time.Time) {
 	e.aws.Log(emulator.DefaultAccount, exampleRegion, emulator.LogLine{Group: emulator.EndpointLogs + e.Status.EndpointName, Stream: stream, Text: text, Time: at})
 }
 
@@ -40,7 +40,7 @@ func (e endpoint) logs(flags ...string) []string {
 	return append([]string{"logs", "-n", e.HostingDeployment.Namespace, "hostingdeployment/churn"}, flags...)
 }
 
-func fails(t *testing.T, access *harness.Access, args []string, parts ...string) {
+func expectPluginError(t *testing.T, access *harness.Access, args []string, parts ...string) {
 	t.Helper()
 	printed, err := access.TryPlugin(t, "", args...)
 	if err == nil {
@@ -49,7 +49,7 @@ func fails(t *testing.T, access *harness.Access, args []string, parts ...string)
 	harness.Contains(t, printed, parts...)
 }
 
-func same(t *testing.T, got, want string) {
+func expectEqual(t *testing.T, got, want string) {
 	t.Helper()
 	if got != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
@@ -59,14 +59,14 @@ func same(t *testing.T, got, want string) {
 func TestLogOfAnEndpoint(t *testing.T) {
 	e := newEndpoint(t, "logged")
 	now := time.Now().UTC().Truncate(time.Millisecond)
-	e.prints("main/i-9", "from an earlier endpoint of this name", now.Add(-time.Hour))
-	e.prints("main/i-1", "one", now)
-	e.prints("main-2/i-2", "two", now.Add(time.Millisecond))
-	same(t, e.Plugin(t, "", e.logs()...), "serving main\none\ntwo\n")
-	same(t, e.Plugin(t, "", e.logs("--variant=main", "--tail=1", "--prefix", "--timestamps")...),
+	e.addLogLine("main/i-9", "from an earlier endpoint of this name", now.Add(-time.Hour))
+	e.addLogLine("main/i-1", "one", now)
+	e.addLogLine("main-2/i-2", "two", now.Add(time.Millisecond))
+	expectEqual(t, e.Plugin(t, "", e.logs()...), "serving main\none\ntwo\n")
+	expectEqual(t, e.Plugin(t, "", e.logs("--variant=main", "--tail=1", "--prefix", "--timestamps")...),
 		"[main/i-1] "+now.Format("2006-01-02T15:04:05.000")+"000000Z one\n")
-	same(t, e.Plugin(t, "", e.logs("--since-time", now.Format(time.RFC3339Nano), "--limit-bytes=6")...), "one\ntw")
-	fails(t, e.Access, e.logs("--variant=other"), `no variant "other"; choose from main`)
+	expectEqual(t, e.Plugin(t, "", e.logs("--since-time", now.Format(time.RFC3339Nano), "--limit-bytes=6")...), "one\ntw")
+	expectPluginError(t, e.Access, e.logs("--variant=other"), `no variant "other"; choose from main`)
 
 	stream := harness.Follow(t, e.PluginCommand(t, e.logs("--follow", "--tail=1")...))
 	stream.Expect(t, "two")
@@ -78,7 +78,7 @@ func TestLogOfAnEndpoint(t *testing.T) {
 		t.Error("an interrupted log ended without an error")
 	}
 	harness.Contains(t, rest, "mlplane: the log broke off: "+e.Status.EndpointARN+" no longer belongs to this object", "is incomplete")
-	fails(t, e.Access, e.logs(), "no longer belongs to this object")
+	expectPluginError(t, e.Access, e.logs(), "no longer belongs to this object")
 }
 
 func TestLogOfATrial(t *testing.T) {
@@ -89,16 +89,16 @@ func TestLogOfATrial(t *testing.T) {
 		return append([]string{"logs", "-n", job.Namespace, "hyperparametertuningjob/churn-search"}, flags...)
 	}
 	harness.Check(t, host.Client.Create(ctx, job))
-	same(t, strings.Split(host.Plugin(t, "", logs("--follow", "--trial=logged-001", "--pod-running-timeout=2m")...), "waiting:")[0],
+	expectEqual(t, strings.Split(host.Plugin(t, "", logs("--follow", "--trial=logged-001", "--pod-running-timeout=2m")...), "waiting:")[0],
 		"training logged-001\ntraining ended: Completed\n")
 
 	await(t, host.Access, job, &job.Status.Conditions, "Completed")
 	host.aws.Log(emulator.DefaultAccount, exampleRegion,
 		emulator.LogLine{Group: emulator.TrainingLogs, Stream: "logged-002-other/algo-1", Text: "someone else's", Time: time.Now()})
 	for _, flags := range [][]string{nil, {"--trial=best"}} {
-		same(t, host.Plugin(t, "", logs(flags...)...), "training logged-002\ntraining ended: Completed\nWarning: showing the trial logged-002\n")
+		expectEqual(t, host.Plugin(t, "", logs(flags...)...), "training logged-002\ntraining ended: Completed\nWarning: showing the trial logged-002\n")
 	}
-	fails(t, host.Access, logs("--trial=logged-002-other"), `"logged-002-other" is not one of this job's`)
+	expectPluginError(t, host.Access, logs("--trial=logged-002-other"), `"logged-002-other" is not one of this job's`)
 }
 
 func TestLogIsReadWithTheNamespacesRole(t *testing.T) {
@@ -110,7 +110,7 @@ func TestLogIsReadWithTheNamespacesRole(t *testing.T) {
 	for _, account := range []string{emulator.DefaultAccount, "222222222222"} {
 		host.aws.Log(account, exampleRegion, emulator.LogLine{Group: emulator.EndpointLogs + d.Status.EndpointName, Stream: "main/i-1", Text: account, Time: time.Now()})
 	}
-	same(t, host.Plugin(t, "", endpoint{host, d}.logs()...), "serving main\n222222222222\n")
+	expectEqual(t, host.Plugin(t, "", endpoint{host, d}.logs()...), "serving main\n222222222222\n")
 }
 
 func TestSubresourcesNeedTheirOwnPermissions(t *testing.T) {

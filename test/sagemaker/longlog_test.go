@@ -17,11 +17,11 @@ func TestLogStreamsThroughTheHostForOverAMinute(t *testing.T) {
 	// The package's other tests run while the minute passes.
 	t.Parallel()
 	time.Sleep(time.Until(opened.Add(62 * time.Second)))
-	e.prints("main/i-0", "still here", time.Now())
+	e.addLogLine("main/i-0", "still here", time.Now())
 	stream.Expect(t, "still here")
 
 	harness.Check(t, e.Client.Delete(ctx, e.HostingDeployment))
 	rest, err := stream.Rest(t)
 	harness.Check(t, err)
-	same(t, rest, "")
+	expectEqual(t, rest, "")
 }

@@ -32,7 +32,7 @@ const roles = `namespaces:
   elsewhere: {role: "arn:aws:iam::222222222222:role/mlplane"}
   limited: {executionRoles: ["arn:aws:iam::123456789012:role/limited-*"]}`
 
-// installation is the server behind a host, with an emulator.
+// installation is the server aggregated into a kube-apiserver (the host), with an emulator of AWS.
 type installation struct {
 	*harness.Cluster
 	server *harness.Server
@@ -86,7 +86,7 @@ func await(t testing.TB, access *harness.Access, obj client.Object, conditions *
 	})
 }
 
-func rejected(t *testing.T, access *harness.Access, namespace, manifest string, parts ...string) {
+func expectRejected(t *testing.T, access *harness.Access, namespace, manifest string, parts ...string) {
 	t.Helper()
 	printed, err := access.TryKubectl(t, manifest, "-n", namespace, "create", "-f", "-")
 	if err == nil {

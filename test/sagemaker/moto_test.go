@@ -79,8 +79,8 @@ func TestExamplesAgainstMoto(t *testing.T) {
 		harness.Check(t, err)
 		return fmt.Sprintf("targets: %d, alarms: %d", len(targets.ScalableTargets), len(cloudWatch.Resources().Alarms))
 	}
-	same(t, scaling(), "targets: 1, alarms: 1")
+	expectEqual(t, scaling(), "targets: 1, alarms: 1")
 	server.Kubectl(t, autoscaled, "delete", "-f", "-", "--timeout=2m")
-	same(t, scaling(), "targets: 0, alarms: 0")
+	expectEqual(t, scaling(), "targets: 0, alarms: 0")
 	harness.Check(t, isEmpty())
 }

@@ -85,7 +85,7 @@ func TestAPlanIsWhatTheControllerThenDoes(t *testing.T) {
 			t.Errorf("-planned +done:\n%s", diff)
 		}
 		if _, left := plan(nil); len(left) > 0 {
-			t.Errorf("at rest, the plan is %q", left)
+			t.Errorf("with no pending edit, the plan is %q", left)
 		}
 	}
 
@@ -146,9 +146,9 @@ func TestAPlanNeedsThePermissionsOfTheWrite(t *testing.T) {
 func TestAPlanNeedsNeitherHostNorController(t *testing.T) {
 	listener := httptest.NewServer(emulator.New(clock.RealClock{}, time.Second))
 	defer listener.Close()
-	alone := harness.StartServer(t, harness.ServerOptions{Args: []string{"--controllers", "none"}, Env: []string{"AWS_ENDPOINT_URL_SAGEMAKER=" + listener.URL}})
-	alone.Kubectl(t, manifest(t, "hostingdeployment"), "create", "-f", "-")
-	harness.Contains(t, alone.Kubectl(t, "", "get", "hostingdeployment/churn", "--subresource=plan", "-o", "jsonpath={.calls[*].action}"),
+	standalone := harness.StartServer(t, harness.ServerOptions{Args: []string{"--controllers", "none"}, Env: []string{"AWS_ENDPOINT_URL_SAGEMAKER=" + listener.URL}})
+	standalone.Kubectl(t, manifest(t, "hostingdeployment"), "create", "-f", "-")
+	harness.Contains(t, standalone.Kubectl(t, "", "get", "hostingdeployment/churn", "--subresource=plan", "-o", "jsonpath={.calls[*].action}"),
 		"CreateModel CreateEndpointConfig CreateEndpoint")
 }
 

@@ -1,4 +1,4 @@
-# Runs a search, and serves its best model from an autoscaled endpoint that has a token from a Secret.
+# Runs a tuning job, and serves its best model from an autoscaled endpoint that has a token from a Secret.
 # For a real account, change the role, the bucket and the token.
 apiVersion: v1
 kind: Secret

@@ -1,4 +1,4 @@
-# Searches two hyperparameters of the built-in XGBoost. For a real account, change the role and the bucket.
+# Tunes two hyperparameters of the built-in XGBoost. For a real account, change the role and the bucket.
 apiVersion: sagemaker.aws.amazon.com/v1
 kind: HyperparameterTuningJob
 metadata:

@@ -1,4 +1,4 @@
-# Waits until the job of random.yaml has finished, and goes on from its results.
+# Waits until the job of random.yaml has finished, and warm-starts from its results.
 apiVersion: sagemaker.aws.amazon.com/v1
 kind: HyperparameterTuningJob
 metadata:

@@ -26,7 +26,7 @@ type Checker struct {
 	Plural     string
 	Connector  *sagemaker.Connector
 	Authorizer authorizer.UnconditionalAuthorizer
-	// Standalone is true if the server has no host cluster, and so no Secrets.
+	// Standalone is true if the server is not aggregated into a Kubernetes cluster, and so has no Secrets.
 	Standalone bool
 }
 
@@ -108,8 +108,8 @@ func (c Checker) Admit(ctx context.Context, request, old *Request) check.Finding
 	return found
 }
 
-// Keep reverts a user's write to a status field that only the server may change, and returns a warning to that user.
-func Keep[V any](ctx context.Context, name string, value *V, stored V) {
+// RestoreServerField reverts a user's write to a status field that only the server may change, and returns a warning to that user.
+func RestoreServerField[V any](ctx context.Context, name string, value *V, stored V) {
 	if !equality.Semantic.DeepEqual(*value, stored) {
 		warning.AddWarning(ctx, "", "status."+name+": only the server can change this field; it was left as it was")
 	}

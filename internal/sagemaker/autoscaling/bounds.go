@@ -11,7 +11,7 @@ import (
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
-// suspensions says whether scaling in, scaling out and scheduled scaling are suspended, in that order.
+// suspensions is AWS's SuspendedState as an array: whether scaling in, scaling out and scheduled scaling are suspended, in that order.
 type suspensions [3]*bool
 
 func wantedSuspensions(want *v1.VariantAutoscaling) suspensions {
@@ -34,7 +34,7 @@ type registration struct {
 	Deregistered  bool
 }
 
-// registrationOf reports false if nothing has been sent for the record.
+// registrationOf reports false if nothing has been sent for this entry of status.autoscaling.
 func registrationOf(record *v1.ScalableTarget) (state registration, found bool) {
 	if record == nil || record.Registration == nil {
 		return state, false
@@ -87,7 +87,7 @@ func (t Target) markEdits(want *v1.VariantAutoscaling, existing *types.ScalableT
 	state.store(t.Record)
 }
 
-// Effective returns want with the bounds that the target has once want is applied. Either argument may be nil.
+// Effective returns want with the bounds (minimum and maximum capacity) that the target has once want is applied. Either argument may be nil.
 // A bound that was not edited keeps its live value, unless the minimum would then exceed the maximum.
 func Effective(record *v1.ScalableTarget, want *v1.VariantAutoscaling) *v1.VariantAutoscaling {
 	state, found := registrationOf(record)

@@ -28,8 +28,8 @@ func (t Target) policyNames(ctx context.Context) (names []string, err error) {
 	return names, nil
 }
 
-// Foreign names the target's policies and scheduled actions that the object does not own.
-func (t Target) Foreign(ctx context.Context) (foreign []string, err error) {
+// ForeignPolicies names the target's policies and scheduled actions that the object does not own.
+func (t Target) ForeignPolicies(ctx context.Context) (foreign []string, err error) {
 	if t.Record.DeregisterTime != nil {
 		return nil, nil
 	}
@@ -86,7 +86,7 @@ func (t Target) deletePoliciesExcept(ctx context.Context, kept []*applicationaut
 		if slices.ContainsFunc(kept, func(policy *applicationautoscaling.PutScalingPolicyInput) bool { return *policy.PolicyName == name }) {
 			continue
 		}
-		if err := t.Checkpoint(ctx); err != nil {
+		if err := t.SaveStatus(ctx); err != nil {
 			return err
 		}
 		_, err := t.AWS.Autoscaling.DeleteScalingPolicy(ctx, &applicationautoscaling.DeleteScalingPolicyInput{
@@ -105,7 +105,7 @@ func (t Target) deleteAlarm(ctx context.Context) error {
 	if t.Record.AlarmName == "" {
 		return nil
 	}
-	if err := t.Checkpoint(ctx); err != nil {
+	if err := t.SaveStatus(ctx); err != nil {
 		return err
 	}
 	_, err := t.AWS.Alarms.DeleteAlarms(ctx, &cloudwatch.DeleteAlarmsInput{AlarmNames: []string{t.Record.AlarmName}})

@@ -42,7 +42,7 @@ func CapacityOf(variant sagemakertypes.ProductionVariantSummary) int32 {
 type Target struct {
 	*lifecycle.Reconciliation
 	Endpoint string
-	// Record points into the object's status.
+	// Record points to the variant's entry in status.autoscaling.
 	Record *v1.ScalableTarget
 }
 
@@ -86,8 +86,8 @@ func (t Target) Describe(ctx context.Context) (*types.ScalableTarget, error) {
 	return target, nil
 }
 
-// Audit reads the live bounds, and marks the record inactive if the target, a policy or the alarm was deleted in AWS.
-func (t Target) Audit(ctx context.Context) error {
+// CheckDrift reads the live bounds, and marks the record inactive if the target, a policy or the alarm was deleted in AWS.
+func (t Target) CheckDrift(ctx context.Context) error {
 	target, err := t.Describe(ctx)
 	if err != nil {
 		return err
@@ -141,7 +141,7 @@ func (t Target) Apply(ctx context.Context, want *v1.VariantAutoscaling) error {
 	if scalesFromZero(want) {
 		record.AlarmName = t.alarmName()
 	}
-	if err := t.Checkpoint(ctx); err != nil {
+	if err := t.SaveStatus(ctx); err != nil {
 		return err
 	}
 
@@ -172,7 +172,7 @@ func (t Target) retag(ctx context.Context, arn *string, tags map[string]string) 
 	return err
 }
 
-// Deregister deletes the alarm and the target. AWS deletes every policy and scheduled action with it, so see Foreign.
+// Deregister deletes the alarm and the target. AWS deletes every policy and scheduled action with it, so check ForeignPolicies first.
 func (t Target) Deregister(ctx context.Context) error {
 	record := t.Record
 	if record.DeregisterTime != nil {
@@ -186,7 +186,7 @@ func (t Target) Deregister(ctx context.Context) error {
 	if err := t.deleteAlarm(ctx); err != nil {
 		return err
 	}
-	if err := t.Checkpoint(ctx); err != nil {
+	if err := t.SaveStatus(ctx); err != nil {
 		return err
 	}
 	_, err := t.AWS.Autoscaling.DeregisterScalableTarget(ctx, &applicationautoscaling.DeregisterScalableTargetInput{

@@ -22,8 +22,8 @@ const (
 	timeFormat = "2006-01-02T15:04:05.000000000Z07:00"
 )
 
-// backwardsFloor is the earliest time from which CloudWatch reads backwards.
-var backwardsFloor = time.Date(2024, time.January, 1, 0, 0, 0, 0, time.UTC).UnixMilli()
+// earliestBackwardsRead is the earliest time from which CloudWatch reads backwards.
+var earliestBackwardsRead = time.Date(2024, time.January, 1, 0, 0, 0, 0, time.UTC).UnixMilli()
 
 type event = types.FilteredLogEvent
 
@@ -75,7 +75,7 @@ func (r *reader) pages(ctx context.Context, q query, visit func([]event) (more b
 // seekTail moves the cursor to count events before the end. It keeps none of them, as there may be any number.
 func (r *reader) seekTail(ctx context.Context, count int64) error {
 	var first *int64
-	q := query{from: max(r.cursor.start, backwardsFloor), size: int32(min(count, maxPageSize-tailMargin) + tailMargin), backwards: true}
+	q := query{from: max(r.cursor.start, earliestBackwardsRead), size: int32(min(count, maxPageSize-tailMargin) + tailMargin), backwards: true}
 	r.cursor = newCursor(q.from)
 	err := r.pages(ctx, q, func(events []event) (bool, error) {
 		for _, e := range events {

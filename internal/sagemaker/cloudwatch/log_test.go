@@ -120,11 +120,11 @@ func TestRetryableErrorsAreRetried(t *testing.T) {
 	}
 	g.add(time.Now(), all...)
 	faults := []*emulator.Error{emulator.Throttling, nil, nil, emulator.Outage, nil, emulator.Throttling}
-	g.aws.Intercept(func(emulator.Call) (reason emulator.Fault) {
+	g.aws.Intercept(func(emulator.Call) (fault emulator.Fault) {
 		if len(faults) > 0 {
-			reason.Error, faults = faults[0], faults[1:]
+			fault.Error, faults = faults[0], faults[1:]
 		}
-		return reason
+		return fault
 	})
 	g.expect(logs.Window{}, all...)
 }

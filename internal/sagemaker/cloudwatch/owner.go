@@ -10,8 +10,8 @@ import (
 	"github.com/mlplane/mlplane/internal/sagemaker"
 )
 
-// WhileStored returns a Locate that first uses the given object, and later the stored one, until the object or its resource is deleted.
-func WhileStored[T any](objects genericregistry.Objects[T], obj *T, locate func(context.Context, *T) (*Source, error)) Locate {
+// UntilDeleted returns a Locate that first uses the given object, and later the stored one, until the object or its resource is deleted.
+func UntilDeleted[T any](objects genericregistry.Objects[T], obj *T, locate func(context.Context, *T) (*Source, error)) Locate {
 	owner, opened := any(obj).(metav1.Object), false
 	return func(ctx context.Context) (*Source, error) {
 		if !opened {

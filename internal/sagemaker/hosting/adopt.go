@@ -14,14 +14,14 @@ import (
 )
 
 // importEndpoint handles an endpoint that the status does not describe yet: one that was just created, or is being adopted.
-func (r *run) importEndpoint(ctx context.Context) error {
+func (r *syncer) importEndpoint(ctx context.Context) error {
 	arn := aws.ToString(r.live.EndpointArn)
-	owner, err := r.CheckAcquire(ctx, arn, r.imported)
+	owner, err := r.CheckClaim(ctx, arn, r.migrated)
 	if err != nil {
 		return err
 	}
 	owned := owner.UID == r.deployment.UID
-	if rollout := r.status.Rollout; owned && r.sent(v1.RolloutCreate) && rollout.EndpointConfigName == r.liveConfig() {
+	if rollout := r.status.Rollout; owned && r.rolloutIs(v1.RolloutCreate) && rollout.EndpointConfigName == r.liveConfig() {
 		r.status.AppliedCapacities, rollout.Accepted, r.ownerVerified = rollout.Capacities, true, true
 		return nil
 	}
@@ -31,7 +31,7 @@ func (r *run) importEndpoint(ctx context.Context) error {
 	}
 	// The endpoint is tagged last, because its old tag tells a retry which configs and models came with it.
 	if !owned {
-		if err := r.TakeOver(ctx, append(found.toTag, arn)...); err != nil {
+		if err := r.Adopt(ctx, append(found.toTag, arn)...); err != nil {
 			return err
 		}
 	}
@@ -52,7 +52,7 @@ func (r *run) importEndpoint(ctx context.Context) error {
 
 // adoptedCapacities returns the values that count as applied to an adopted endpoint.
 // An adoption may add capacity. It never removes capacity or shifts traffic: such differences are reported as drift.
-func (r *run) adoptedCapacities(inConfig []v1.VariantCapacity) []v1.VariantCapacity {
+func (r *syncer) adoptedCapacities(inConfig []v1.VariantCapacity) []v1.VariantCapacity {
 	for i := range inConfig {
 		applied := &inConfig[i]
 		spec, summary := r.specVariant(applied.VariantName), findLive(r.live.ProductionVariants, applied.VariantName)
@@ -77,32 +77,32 @@ func (r *run) adoptedCapacities(inConfig []v1.VariantCapacity) []v1.VariantCapac
 	return inConfig
 }
 
-// discovery holds the configs and models of an endpoint that is being imported.
+// discovery holds the configs and models of an endpoint that is being migrated.
 type discovery struct {
-	*run
+	*syncer
 	// previous is the endpoint's owner before the import.
 	previous sagemaker.Owner
 
 	entries    []v1.InventoryEntry
 	capacities []v1.VariantCapacity
-	// modelNames maps the spec's aliases to the live models of the same variants.
+	// modelNames maps the names in spec.models to the live models of the same variants.
 	modelNames map[string]string
 	// toTag are the ARNs of the configs and models that pass to this object with the endpoint.
 	toTag []string
 }
 
-// discover describes the endpoint's configs and models. Those that equal the spec get its digests, and so cause no rollout.
-func (r *run) discover(ctx context.Context, previous sagemaker.Owner) (*discovery, error) {
-	d := &discovery{run: r, previous: previous, modelNames: map[string]string{}}
+// discover describes the endpoint's configs and models. Those that equal the spec get the same hashes in status.inventory, and so cause no rollout.
+func (r *syncer) discover(ctx context.Context, previous sagemaker.Owner) (*discovery, error) {
+	d := &discovery{syncer: r, previous: previous, modelNames: map[string]string{}}
 	configs, models := []string{r.liveConfig()}, []string(nil)
 	if pending := r.live.PendingDeploymentSummary; pending != nil {
 		configs = append(configs, aws.ToString(pending.EndpointConfigName))
 	}
-	if r.imported && r.status.EndpointConfigName != "" {
+	if r.migrated && r.status.EndpointConfigName != "" {
 		configs = append(configs, r.status.EndpointConfigName)
 	}
-	for alias, name := range sagemaker.MapOf(r.status.ModelNames) {
-		if d.modelNames[alias] = name; r.imported {
+	for specName, name := range sagemaker.MapOf(r.status.ModelNames) {
+		if d.modelNames[specName] = name; r.migrated {
 			models = append(models, name)
 		}
 	}
@@ -128,8 +128,8 @@ func (r *run) discover(ctx context.Context, previous sagemaker.Owner) (*discover
 	return d, nil
 }
 
-// add decides from a resource's tag whether the object owns it. An untagged resource is owned only if the old
-// operator's status names it.
+// add decides from a resource's tag whether the object owns it. An untagged resource is owned only if a status
+// migrated from the SageMaker Operator for Kubernetes names it.
 func (d *discovery) add(ctx context.Context, entry v1.InventoryEntry) error {
 	var owner sagemaker.Owner
 	if entry.ARN != "" {
@@ -138,7 +138,7 @@ func (d *discovery) add(ctx context.Context, entry v1.InventoryEntry) error {
 			return err
 		}
 	}
-	inStatus := d.imported && (entry.Name == d.status.EndpointConfigName || slices.Contains(slices.Collect(maps.Values(sagemaker.MapOf(d.status.ModelNames))), entry.Name))
+	inStatus := d.migrated && (entry.Name == d.status.EndpointConfigName || slices.Contains(slices.Collect(maps.Values(sagemaker.MapOf(d.status.ModelNames))), entry.Name))
 	switch {
 	case owner.UID == d.deployment.UID:
 	case owner.UID == "" && inStatus, owner.UID != "" && owner.UID == d.previous.UID:
@@ -153,7 +153,7 @@ func (d *discovery) add(ctx context.Context, entry v1.InventoryEntry) error {
 }
 
 // requireSupported rejects the adoption of a resource whose settings the next rollout would drop.
-// A deletion needs no rollout, and a resource in the inventory came from a spec.
+// A deletion needs no rollout, and a resource in status.inventory came from a spec.
 func (d *discovery) requireSupported(kind v1.InventoryKind, name string, unsupported []string) error {
 	if d.deployment.DeletionTimestamp != nil || d.entry(kind, name) != nil {
 		return nil
@@ -202,7 +202,7 @@ func (d *discovery) inspectModel(ctx context.Context, name string) (v1.Inventory
 
 // digestOfLiveModel keeps the values of Secrets out of the digest. If the spec uses Secrets, the digest is that of
 // the spec's model which differs from the live one only in their values, or "" if there is none.
-func (r *run) digestOfLiveModel(live *sdk.CreateModelInput) (string, error) {
+func (r *syncer) digestOfLiveModel(live *sdk.CreateModelInput) (string, error) {
 	if !slices.ContainsFunc(r.spec.Models, usesSecrets) {
 		return modelDigest(*live), nil
 	}
@@ -220,7 +220,7 @@ func (r *run) digestOfLiveModel(live *sdk.CreateModelInput) (string, error) {
 			continue
 		}
 		for i, container := range containers {
-			// The artifact of a tuning job may not be pinned yet.
+			// The artifact of a tuning job may not be recorded in status.modelArtifacts yet.
 			if model.Containers[i].TuningJobName() != "" {
 				containersOf(wanted)[i].ModelDataUrl = container.ModelDataUrl
 			}
@@ -245,7 +245,7 @@ func requestOf(model *sdk.DescribeModelOutput) *sdk.CreateModelInput {
 	}
 }
 
-func (r *run) describeModel(ctx context.Context, name string) (*sdk.CreateModelInput, error) {
+func (r *syncer) describeModel(ctx context.Context, name string) (*sdk.CreateModelInput, error) {
 	model, err := r.AWS.DescribeModel(ctx, &sdk.DescribeModelInput{ModelName: &name})
 	if err != nil {
 		return nil, err
@@ -253,8 +253,8 @@ func (r *run) describeModel(ctx context.Context, name string) (*sdk.CreateModelI
 	return requestOf(model), nil
 }
 
-// recordImported records the config and models that the old operator's status names, for an endpoint that is gone.
-func (r *run) recordImported() {
+// recordMigrated records the config and models that a migrated status names, for an endpoint that is gone.
+func (r *syncer) recordMigrated() {
 	if name := r.status.EndpointConfigName; name != "" {
 		r.record(v1.InventoryEntry{Kind: v1.InventoryEndpointConfig, Name: name})
 	}

@@ -27,8 +27,8 @@ const (
 	propertyCapture = "EnableCapture"
 )
 
-// assess returns the state of an endpoint that has no change of mlplane's in progress, and records its drift.
-func (r *run) assess() lifecycle.Outcome {
+// idleOutcome returns the state of an endpoint on which the controller has no change in progress, and records its drift.
+func (r *syncer) idleOutcome() lifecycle.Outcome {
 	r.status.Drift = r.drift()
 	advice := fmt.Sprintf("the endpoint runs config %s; %s", r.liveConfig(), retryAdvice)
 	switch status := r.live.EndpointStatus; {
@@ -36,7 +36,7 @@ func (r *run) assess() lifecycle.Outcome {
 		return r.failed(state.ReasonRolloutFailed, r.status.Rollout, advice)
 	case status == types.EndpointStatusOutOfService || status == types.EndpointStatusUpdateRollbackFailed:
 		return r.failed(string(status), &v1.Rollout{Failure: r.status.FailureReason}, "change spec.redeploy to roll out a new fleet")
-	case !r.hasFleet():
+	case !r.fleetMatchesSpec():
 		return r.waiting(types.EndpointStatusUpdating)
 	case len(r.status.Scaling) > 0:
 		return r.failed(state.ReasonRolloutFailed, &r.status.Scaling[0], advice)
@@ -55,14 +55,14 @@ func (r *run) assess() lifecycle.Outcome {
 	return outcome
 }
 
-func (r *run) stalled(reason, message string) lifecycle.Outcome {
+func (r *syncer) stalled(reason, message string) lifecycle.Outcome {
 	outcome := lifecycle.Stalled(reason, message)
 	outcome.Watch = r.watch()
 	return outcome
 }
 
 // failed reports a failed change. One that will be retried is not stalled.
-func (r *run) failed(reason string, change *v1.Rollout, advice string) lifecycle.Outcome {
+func (r *syncer) failed(reason string, change *v1.Rollout, advice string) lifecycle.Outcome {
 	r.status.Additional = cmp.Or(change.Failure, "SageMaker gives no reason")
 	if change.RetryTime != nil {
 		return lifecycle.Waiting(reason, fmt.Sprintf("%s (retry %d is at %s)", r.status.Additional, change.Retries+1, change.RetryTime.UTC().Format(time.RFC3339)))
@@ -70,7 +70,7 @@ func (r *run) failed(reason string, change *v1.Rollout, advice string) lifecycle
 	return r.stalled(reason, r.status.Additional+" ("+advice+")")
 }
 
-func (r *run) describeDrift(property string) string {
+func (r *syncer) describeDrift(property string) string {
 	var parts []string
 	for _, drift := range r.status.Drift {
 		if drift.Property == property {
@@ -81,7 +81,7 @@ func (r *run) describeDrift(property string) string {
 }
 
 // drift compares the live values with those that were last applied. A value that the spec's autoscaling sets is left out.
-func (r *run) drift() []v1.Drift {
+func (r *syncer) drift() []v1.Drift {
 	var drift []v1.Drift
 	add := func(variant, property, spec, live string) {
 		if spec != live {
@@ -111,14 +111,14 @@ func (r *run) drift() []v1.Drift {
 			addNumber(name, "MaxCapacity", aws.ToInt32(target.Applied.MaxCapacity), aws.ToInt32(target.MaxCapacity))
 		}
 	}
-	if spec, live := r.spec.DataCaptureConfig, r.live.DataCaptureConfig; r.hasFleet() && spec != nil && live != nil && live.EnableCapture != nil {
+	if spec, live := r.spec.DataCaptureConfig, r.live.DataCaptureConfig; r.fleetMatchesSpec() && spec != nil && live != nil && live.EnableCapture != nil {
 		add("", propertyCapture, strconv.FormatBool(ptr.Deref(spec.EnableCapture, true)), strconv.FormatBool(*live.EnableCapture))
 	}
 	return drift
 }
 
 // weightsDrifted compares shares, because weights are relative.
-func (r *run) weightsDrifted() bool {
+func (r *syncer) weightsDrifted() bool {
 	applied := r.status.AppliedCapacities
 	if len(applied) == 0 || !r.allTrafficIsLive(applied) {
 		return false

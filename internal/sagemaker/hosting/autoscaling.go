@@ -16,20 +16,20 @@ import (
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
-func (r *run) scalableTarget(variant string) *v1.ScalableTarget {
+func (r *syncer) scalableTarget(variant string) *v1.ScalableTarget {
 	return findBy(r.status.Autoscaling, variant, func(t *v1.ScalableTarget) string { return t.VariantName })
 }
 
-func (r *run) manage(record *v1.ScalableTarget) autoscaling.Target {
+func (r *syncer) targetFor(record *v1.ScalableTarget) autoscaling.Target {
 	return autoscaling.Target{Reconciliation: r.Reconciliation, Endpoint: r.liveName(), Record: record}
 }
 
-// readBounds updates the records with the bounds in AWS. If a read fails, the bounds that were last seen stay in use,
+// readBounds updates status.autoscaling with the minimum and maximum capacities in AWS. If a read fails, the bounds that were last seen stay in use,
 // so that a failure of Application Auto Scaling does not block a rollout.
-func (r *run) readBounds(ctx context.Context) {
+func (r *syncer) readBounds(ctx context.Context) {
 	for i := range r.status.Autoscaling {
 		if record := &r.status.Autoscaling[i]; record.Active {
-			if _, err := r.manage(record).Describe(ctx); err != nil {
+			if _, err := r.targetFor(record).Describe(ctx); err != nil {
 				klog.FromContext(ctx).Error(err, "Using the autoscaling bounds that were last seen", "variant", record.VariantName)
 			}
 		}
@@ -38,7 +38,7 @@ func (r *run) readBounds(ctx context.Context) {
 
 // withinBounds moves an instance count into the bounds that the variant has with the wanted autoscaling, if there is any.
 // A request cannot ask for 0.
-func (r *run) withinBounds(variant string, count int32, want *v1.VariantAutoscaling) int32 {
+func (r *syncer) withinBounds(variant string, count int32, want *v1.VariantAutoscaling) int32 {
 	if bounds := autoscaling.Effective(r.scalableTarget(variant), want); bounds != nil {
 		count = min(max(count, aws.ToInt32(bounds.MinCapacity)), aws.ToInt32(bounds.MaxCapacity))
 	}
@@ -47,7 +47,7 @@ func (r *run) withinBounds(variant string, count int32, want *v1.VariantAutoscal
 
 // wantedAutoscaling returns the autoscaling that a variant of the live fleet should have, or nil.
 // While a rollout is pending, that is the autoscaling from before its edit.
-func (r *run) wantedAutoscaling(variant string) *v1.VariantAutoscaling {
+func (r *syncer) wantedAutoscaling(variant string) *v1.VariantAutoscaling {
 	live, spec := findLive(r.live.ProductionVariants, variant), r.specVariant(variant)
 	switch record := r.scalableTarget(variant); {
 	case live == nil || record != nil && record.ScalableDimension != autoscaling.DimensionOf(*live):
@@ -60,10 +60,10 @@ func (r *run) wantedAutoscaling(variant string) *v1.VariantAutoscaling {
 	return nil
 }
 
-// autoscalingCurrent reports whether the records show that every variant has the autoscaling that it should.
-func (r *run) autoscalingCurrent() bool {
+// autoscalingCurrent reports whether status.autoscaling shows that every variant has the autoscaling that it should.
+func (r *syncer) autoscalingCurrent() bool {
 	outdated := slices.ContainsFunc(r.status.Autoscaling, func(record v1.ScalableTarget) bool {
-		return !r.manage(&record).IsCurrent(r.wantedAutoscaling(record.VariantName))
+		return !r.targetFor(&record).IsCurrent(r.wantedAutoscaling(record.VariantName))
 	})
 	return !outdated && !slices.ContainsFunc(r.live.ProductionVariants, func(live types.ProductionVariantSummary) bool {
 		return r.scalableTarget(*live.VariantName) == nil && r.wantedAutoscaling(*live.VariantName) != nil
@@ -71,7 +71,7 @@ func (r *run) autoscalingCurrent() bool {
 }
 
 // syncAutoscaling removes the scalable targets that are no longer wanted, and registers the others.
-func (r *run) syncAutoscaling(ctx context.Context) (blocked *lifecycle.Outcome, err error) {
+func (r *syncer) syncAutoscaling(ctx context.Context) (blocked *lifecycle.Outcome, err error) {
 	for _, record := range slices.Clone(r.status.Autoscaling) {
 		if r.wantedAutoscaling(record.VariantName) != nil {
 			continue
@@ -94,14 +94,14 @@ func (r *run) syncAutoscaling(ctx context.Context) (blocked *lifecycle.Outcome, 
 		if r.scalableTarget(name) == nil {
 			// The read comes first, so that a missing permission leaves no record that could never be cleaned up.
 			record := v1.ScalableTarget{VariantName: name, ScalableDimension: autoscaling.DimensionOf(live)}
-			if _, err := r.manage(&record).Describe(ctx); err != nil {
+			if _, err := r.targetFor(&record).Describe(ctx); err != nil {
 				return nil, err
 			}
 			r.status.Autoscaling = append(r.status.Autoscaling, record)
 		}
-		target := r.manage(r.scalableTarget(name))
-		if r.Audit && target.IsCurrent(want) {
-			if err := r.Postpone(target.Audit(ctx)); err != nil {
+		target := r.targetFor(r.scalableTarget(name))
+		if r.DriftCheckDue && target.IsCurrent(want) {
+			if err := r.RetryLater(target.CheckDrift(ctx)); err != nil {
 				return nil, err
 			}
 		}
@@ -123,17 +123,17 @@ func (r *run) syncAutoscaling(ctx context.Context) (blocked *lifecycle.Outcome, 
 }
 
 // removeAutoscaling deletes the object's own policies at once, and the target only if no other policy would be lost with it.
-func (r *run) removeAutoscaling(ctx context.Context, record *v1.ScalableTarget) (*lifecycle.Outcome, error) {
+func (r *syncer) removeAutoscaling(ctx context.Context, record *v1.ScalableTarget) (*lifecycle.Outcome, error) {
 	if blocked, err := r.checkDeregistration(ctx, record); err != nil {
 		return nil, err
 	} else if blocked != nil {
-		return blocked, r.manage(record).DeletePolicies(ctx)
+		return blocked, r.targetFor(record).DeletePolicies(ctx)
 	}
 	return nil, r.dropTarget(ctx, record)
 }
 
 // removeAllAutoscaling is for an endpoint that is being deleted, which deregisters its targets in any case.
-func (r *run) removeAllAutoscaling(ctx context.Context) error {
+func (r *syncer) removeAllAutoscaling(ctx context.Context) error {
 	for len(r.status.Autoscaling) > 0 {
 		if err := r.dropTarget(ctx, &r.status.Autoscaling[0]); err != nil {
 			return err
@@ -142,9 +142,9 @@ func (r *run) removeAllAutoscaling(ctx context.Context) error {
 	return nil
 }
 
-func (r *run) dropTarget(ctx context.Context, record *v1.ScalableTarget) error {
+func (r *syncer) dropTarget(ctx context.Context, record *v1.ScalableTarget) error {
 	variant := record.VariantName
-	if err := r.manage(record).Deregister(ctx); err != nil {
+	if err := r.targetFor(record).Deregister(ctx); err != nil {
 		return err
 	}
 	r.status.Autoscaling = slices.DeleteFunc(r.status.Autoscaling, func(t v1.ScalableTarget) bool { return t.VariantName == variant })
@@ -153,7 +153,7 @@ func (r *run) dropTarget(ctx context.Context, record *v1.ScalableTarget) error {
 
 // targetsBlocking returns the targets that must be deregistered before an update.
 // SageMaker rejects an update that removes a registered variant, or changes its instance type.
-func (r *run) targetsBlocking(current *sdk.DescribeEndpointConfigOutput, next *sdk.CreateEndpointConfigInput) (targets []*v1.ScalableTarget) {
+func (r *syncer) targetsBlocking(current *sdk.DescribeEndpointConfigOutput, next *sdk.CreateEndpointConfigInput) (targets []*v1.ScalableTarget) {
 	for _, old := range current.ProductionVariants {
 		variant, record := findVariant(next.ProductionVariants, *old.VariantName), r.scalableTarget(*old.VariantName)
 		if record != nil && (variant == nil || variant.InstanceType != old.InstanceType || variant.ServerlessConfig != nil && variant.ServerlessConfig.ProvisionedConcurrency == nil) {
@@ -164,10 +164,10 @@ func (r *run) targetsBlocking(current *sdk.DescribeEndpointConfigOutput, next *s
 }
 
 // checkDeregistration stalls if deregistering the targets would delete policies or scheduled actions that are not the object's.
-func (r *run) checkDeregistration(ctx context.Context, records ...*v1.ScalableTarget) (*lifecycle.Outcome, error) {
+func (r *syncer) checkDeregistration(ctx context.Context, records ...*v1.ScalableTarget) (*lifecycle.Outcome, error) {
 	var problems []string
 	for _, record := range records {
-		foreign, err := r.manage(record).Foreign(ctx)
+		foreign, err := r.targetFor(record).ForeignPolicies(ctx)
 		if err != nil {
 			return nil, err
 		}

@@ -24,22 +24,22 @@ func isTransient(failure string) bool {
 	return strings.HasPrefix(strings.TrimSpace(failure), "Request to service failed") || strings.Contains(failure, "trust relationship")
 }
 
-// sent reports whether status.rollout records the given operation.
-func (r *run) sent(operation v1.RolloutOperation) bool {
+// rolloutIs reports whether status.rollout records the given operation.
+func (r *syncer) rolloutIs(operation v1.RolloutOperation) bool {
 	return r.status.Rollout != nil && r.status.Rollout.Operation == operation
 }
 
 func inProgress(change v1.Rollout) bool { return change.Failure == "" }
 
-func (r *run) changeInProgress() bool {
+func (r *syncer) changeInProgress() bool {
 	return r.status.Rollout != nil && inProgress(*r.status.Rollout) || slices.ContainsFunc(r.status.Scaling, inProgress)
 }
 
 // send stores the record of a change, which the caller has put in the status, and then makes the call.
 // If SageMaker rejects the call, undo removes the record.
-func (r *run) send(ctx context.Context, change *v1.Rollout, undo func(), call func() error) error {
-	change.Baseline, change.StartTime = r.baseline(), r.Now()
-	if err := r.Checkpoint(ctx); err != nil {
+func (r *syncer) send(ctx context.Context, change *v1.Rollout, undo func(), call func() error) error {
+	change.Baseline, change.StartTime = r.endpointStateDigest(), r.Now()
+	if err := r.SaveStatus(ctx); err != nil {
 		return err
 	}
 	err := call()
@@ -51,19 +51,19 @@ func (r *run) send(ctx context.Context, change *v1.Rollout, undo func(), call fu
 }
 
 // sendRollout is send for the changes that are recorded in status.rollout.
-func (r *run) sendRollout(ctx context.Context, rollout v1.Rollout, call func() error) error {
+func (r *syncer) sendRollout(ctx context.Context, rollout v1.Rollout, call func() error) error {
 	earlier := r.status.Rollout
 	r.status.Rollout = &rollout
 	return r.send(ctx, &rollout, func() { r.status.Rollout = earlier }, call)
 }
 
-func (r *run) baseline() string {
+func (r *syncer) endpointStateDigest() string {
 	return sagemaker.Digest(aws.ToTime(r.live.LastModifiedTime).UnixMilli(), r.live.FailureReason)
 }
 
 // resolveChanges records the result of the change in progress, now that the endpoint is idle.
 // It returns false if the read may be too old to tell.
-func (r *run) resolveChanges() bool {
+func (r *syncer) resolveChanges() bool {
 	inService := r.live.EndpointStatus == types.EndpointStatusInService
 	if rollout := r.status.Rollout; rollout != nil {
 		switch r.resolve(rollout, inService && r.liveConfig() == rollout.EndpointConfigName) {
@@ -102,14 +102,14 @@ const (
 
 // resolve decides the result of a change. An idle endpoint that lacks it has rolled it back, never received it,
 // or is a stale read. Only a rollback gives the endpoint a new failure reason.
-func (r *run) resolve(change *v1.Rollout, isLive bool) changeResult {
+func (r *syncer) resolve(change *v1.Rollout, isLive bool) changeResult {
 	switch {
 	case isLive:
 		return resultApplied
 	case change.Failure != "":
-	case change.Baseline != r.baseline() && r.status.FailureReason != "":
+	case change.Baseline != r.endpointStateDigest() && r.status.FailureReason != "":
 		r.recordFailure(change, r.status.FailureReason)
-	case !r.ReadsReflect(change.StartTime):
+	case !r.ReadLagElapsed(change.StartTime):
 		return resultUnknown
 	case change.Accepted && change.Operation == v1.RolloutUpdate:
 		r.recordFailure(change, cmp.Or(r.status.FailureReason, "SageMaker rolled the update back"))
@@ -122,18 +122,18 @@ func (r *run) resolve(change *v1.Rollout, isLive bool) changeResult {
 	return resultFailed
 }
 
-func (r *run) recordFailure(change *v1.Rollout, failure string) {
+func (r *syncer) recordFailure(change *v1.Rollout, failure string) {
 	change.Failure = failure
 	if isTransient(failure) && int(change.Retries) < len(retryDelays) {
 		r.scheduleRetry(change, retryDelays[change.Retries])
 	}
 }
 
-func (r *run) scheduleRetry(change *v1.Rollout, pollIntervals time.Duration) {
+func (r *syncer) scheduleRetry(change *v1.Rollout, pollIntervals time.Duration) {
 	change.RetryTime = sagemaker.TimeOf(new(r.Clock.Now().Add(pollIntervals*r.Connector.PollInterval + time.Second)))
 }
 
-func (r *run) retryIsDue(change *v1.Rollout) bool {
+func (r *syncer) retryIsDue(change *v1.Rollout) bool {
 	return change.RetryTime != nil && !r.Clock.Now().Before(change.RetryTime.Time)
 }
 
@@ -149,7 +149,7 @@ func retriesAfter(earlier *v1.Rollout, digest string) int32 {
 }
 
 // rolloutFailed reports whether the update for the current spec has failed, and is not due for a retry.
-func (r *run) rolloutFailed() bool {
+func (r *syncer) rolloutFailed() bool {
 	rollout := r.status.Rollout
-	return r.sent(v1.RolloutUpdate) && rollout.Failure != "" && rollout.SpecDigest == r.desired.updateDigest && !r.retryIsDue(rollout) && !r.hasFleet()
+	return r.rolloutIs(v1.RolloutUpdate) && rollout.Failure != "" && rollout.SpecDigest == r.desired.updateDigest && !r.retryIsDue(rollout) && !r.fleetMatchesSpec()
 }

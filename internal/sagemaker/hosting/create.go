@@ -18,14 +18,14 @@ import (
 )
 
 // create is safe to repeat, because SageMaker rejects a second endpoint of the same name.
-func (r *run) create(ctx context.Context) (lifecycle.Outcome, error) {
+func (r *syncer) create(ctx context.Context) (lifecycle.Outcome, error) {
 	creating, earlier := r.waiting(types.EndpointStatusCreating), r.status.Rollout
-	unconfirmed := r.sent(v1.RolloutCreate) && !earlier.Accepted
+	unconfirmed := r.rolloutIs(v1.RolloutCreate) && !earlier.Accepted
 	if r.RecentlyCreated() && !r.deleted() && (!unconfirmed || earlier.SpecDigest != r.desired.createDigest) {
 		return creating, nil
 	}
 	r.forgetEndpoint()
-	if blocked, err := r.findPrevious(ctx); blocked != nil || err != nil {
+	if blocked, err := r.findPreviousResource(ctx); blocked != nil || err != nil {
 		return *cmp.Or(blocked, &creating), err
 	}
 	if blocked := r.missingInput(); blocked != nil {
@@ -58,10 +58,10 @@ func (r *run) create(ctx context.Context) (lifecycle.Outcome, error) {
 	return creating, r.recheckInventory(config, err)
 }
 
-// findPrevious looks for an endpoint of an earlier object with the same name, such as one from a store that was lost.
+// findPreviousResource looks for an endpoint of an earlier object with the same name, such as one that was lost with its etcd data.
 // Its generated name came from another UID, so creating an endpoint would add a second one.
-func (r *run) findPrevious(ctx context.Context) (*lifecycle.Outcome, error) {
-	if r.spec.EndpointName != "" || !r.MayHavePrevious() {
+func (r *syncer) findPreviousResource(ctx context.Context) (*lifecycle.Outcome, error) {
+	if r.spec.EndpointName != "" || !r.MayHavePreviousResource() {
 		return nil, nil
 	}
 	endpoints, err := r.AWS.AllEndpoints(ctx)
@@ -87,8 +87,8 @@ func (r *run) findPrevious(ctx context.Context) (*lifecycle.Outcome, error) {
 }
 
 // replaceFailed deletes a Failed endpoint, which accepts no other call, once the spec has changed or a retry is due.
-func (r *run) replaceFailed(ctx context.Context) (lifecycle.Outcome, error) {
-	if r.status.Rollout == nil && r.hasFleet() {
+func (r *syncer) replaceFailed(ctx context.Context) (lifecycle.Outcome, error) {
+	if r.status.Rollout == nil && r.fleetMatchesSpec() {
 		r.status.Rollout = &v1.Rollout{Operation: v1.RolloutCreate, EndpointConfigName: r.liveConfig(), SpecDigest: r.desired.createDigest, Accepted: true}
 	}
 	rollout, deletion := r.status.Rollout, v1.Rollout{SpecDigest: r.desired.createDigest}

@@ -17,7 +17,7 @@ import (
 // desired is what a spec asks for, under the names that its resources have or will have in SageMaker.
 type desired struct {
 	models []desiredModel
-	// modelNames maps each alias to its name in SageMaker.
+	// modelNames maps each name in spec.models to its name in SageMaker.
 	modelNames map[string]string
 	// config has the spec's weights and capacities, and no name.
 	config     *sdk.CreateEndpointConfigInput
@@ -38,9 +38,9 @@ type desiredModel struct {
 	input *sdk.CreateModelInput
 }
 
-// computeDesired performs no I/O. It reuses the models in the inventory that match the spec.
+// computeDesired performs no I/O. It reuses the models in status.inventory that match the spec.
 // With currentSecrets it replaces those that hold an earlier value of a Secret.
-func (r *run) computeDesired(currentSecrets bool) error {
+func (r *syncer) computeDesired(currentSecrets bool) error {
 	d, modelDigests := &desired{modelNames: map[string]string{}}, map[string]string{}
 	for _, model := range r.spec.Models {
 		input, err := modelRequest(model, r.status.ModelArtifacts)
@@ -88,7 +88,7 @@ func (d *desired) digestFor(operation v1.RolloutOperation) string {
 }
 
 // reusableModel returns the name of a model in the inventory that has the digest, or "".
-func (r *run) reusableModel(model v1.Model, digest string, currentSecrets bool) string {
+func (r *syncer) reusableModel(model v1.Model, digest string, currentSecrets bool) string {
 	var preferred, matching []string
 	for _, entry := range r.status.Inventory {
 		if entry.Kind == v1.InventoryModel && entry.Digest == digest && (!currentSecrets || !entry.SecretsChanged) {
@@ -110,7 +110,7 @@ func (r *run) reusableModel(model v1.Model, digest string, currentSecrets bool) 
 }
 
 // configName names a config by its content. The live config's name is included, because an update needs another name.
-func (r *run) configName(config *sdk.CreateEndpointConfigInput) string {
+func (r *syncer) configName(config *sdk.CreateEndpointConfigInput) string {
 	return generatedName(r.deployment.Name, sagemaker.Digest(r.deployment.UID, r.desired.fleetDigest, config.ProductionVariants, r.status.LiveEndpointConfigName))
 }
 

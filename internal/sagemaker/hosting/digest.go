@@ -13,7 +13,7 @@ import (
 	"github.com/mlplane/mlplane/internal/sagemaker"
 )
 
-// Digests are computed from requests, with SageMaker's defaults filled in. Writing out a default in the spec
+// Digests (hashes) are computed from requests, with SageMaker's defaults filled in. Writing out a default in the spec
 // therefore causes no rollout, and the description of an adopted endpoint can be compared with a spec.
 
 func modelDigest(model sdk.CreateModelInput) string {
@@ -35,7 +35,7 @@ func modelDigest(model sdk.CreateModelInput) string {
 	return sagemaker.Digest(model, variables)
 }
 
-// fleetDigest leaves out weights and capacities. Whether those need a rollout is decided by hasFleet.
+// fleetDigest leaves out weights and capacities. Whether those need a rollout is decided by fleetMatchesSpec.
 func fleetDigest(config sdk.CreateEndpointConfigInput, redeploy string) string {
 	variants := slices.Clone(config.ProductionVariants)
 	for i := range variants {

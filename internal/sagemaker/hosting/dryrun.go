@@ -18,7 +18,7 @@ import (
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
-// dryRunClient records the writes of a plan, and responds to its later reads as if those writes had succeeded.
+// dryRunClient records the writes of a dry run (the subresource "plan"), and responds to its later reads as if those writes had succeeded.
 type dryRunClient struct {
 	simulatedEndpoint
 	plan v1.HostingDeploymentPlan

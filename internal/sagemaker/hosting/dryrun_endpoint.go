@@ -16,14 +16,14 @@ import (
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
-// simulatedEndpoint is the endpoint as the writes of a plan would leave it.
+// simulatedEndpoint is the endpoint as the writes of a dry run would leave it.
 type simulatedEndpoint struct {
-	// deployment is the copy that the plan's reconciles work on.
+	// deployment is the copy that the dry run's reconciles work on.
 	deployment *v1.HostingDeployment
 	clock      clock.PassiveClock
 	// endpoint is nil if there is none.
 	endpoint *sdk.DescribeEndpointOutput
-	// configs has those that the plan creates, and those that describeConfig has read from SageMaker.
+	// configs has those that the dry run creates, and those that describeConfig has read from SageMaker.
 	configs        map[string]*sdk.DescribeEndpointConfigOutput
 	describeConfig func(name string) (*sdk.DescribeEndpointConfigOutput, error)
 }
@@ -97,7 +97,7 @@ func (s *simulatedEndpoint) moveIntoBounds(target *applicationautoscaling.Regist
 
 // endTransition completes the change that the real endpoint has in progress.
 func (s *simulatedEndpoint) endTransition() error {
-	e, r := s.endpoint, newRun(nil, s.deployment)
+	e, r := s.endpoint, newSyncer(nil, s.deployment)
 	r.live = e
 	switch scaling := slices.IndexFunc(r.status.Scaling, inProgress); {
 	case e.EndpointStatus == types.EndpointStatusDeleting:
@@ -112,7 +112,7 @@ func (s *simulatedEndpoint) endTransition() error {
 		}
 	case e.PendingDeploymentSummary != nil:
 		return s.deploy(aws.ToString(e.PendingDeploymentSummary.EndpointConfigName), false)
-	case r.sent(v1.RolloutUpdate) && inProgress(*r.status.Rollout):
+	case r.rolloutIs(v1.RolloutUpdate) && inProgress(*r.status.Rollout):
 		return s.deploy(r.status.Rollout.EndpointConfigName, false)
 	}
 	e.EndpointStatus, e.PendingDeploymentSummary = types.EndpointStatusInService, nil

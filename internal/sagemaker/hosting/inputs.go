@@ -30,14 +30,14 @@ func usesSecrets(model v1.Model) bool {
 	return slices.ContainsFunc(variablesOf(model), func(variable v1.KeyValuePair) bool { return variable.SecretRef() != nil })
 }
 
-func (r *run) variables() (variables []v1.KeyValuePair) {
+func (r *syncer) variables() (variables []v1.KeyValuePair) {
 	for _, model := range r.spec.Models {
 		variables = append(variables, variablesOf(model)...)
 	}
 	return variables
 }
 
-func (r *run) tuningJobs() (names []string) {
+func (r *syncer) tuningJobs() (names []string) {
 	for _, model := range r.spec.Models {
 		for _, container := range model.Containers {
 			if name := container.TuningJobName(); name != "" {
@@ -49,7 +49,7 @@ func (r *run) tuningJobs() (names []string) {
 }
 
 // missingInput returns why one of the models that the variants serve cannot be created yet, or nil.
-func (r *run) missingInput() *lifecycle.Outcome {
+func (r *syncer) missingInput() *lifecycle.Outcome {
 	for _, model := range r.desired.models {
 		served := slices.ContainsFunc(slices.Concat(r.spec.ProductionVariants, r.spec.ShadowProductionVariants),
 			func(variant v1.ProductionVariant) bool { return variant.ModelName == model.spec.Name })
@@ -60,7 +60,7 @@ func (r *run) missingInput() *lifecycle.Outcome {
 	return nil
 }
 
-func (r *run) missingInputOf(model desiredModel) *lifecycle.Outcome {
+func (r *syncer) missingInputOf(model desiredModel) *lifecycle.Outcome {
 	if entry := r.model(model.entry.Name); entry != nil && entry.ARN != "" {
 		return nil
 	}
@@ -72,15 +72,15 @@ func (r *run) missingInputOf(model desiredModel) *lifecycle.Outcome {
 	return r.Secrets.Check(variablesOf(model.spec), maxVariableLength)
 }
 
-// pinArtifacts records the best trial of each tuning job that the spec names and that has finished.
-func (r *run) pinArtifacts(ctx context.Context) error {
+// pinArtifacts records in status.modelArtifacts the best trial (training job) of each finished tuning job that the spec names.
+func (r *syncer) pinArtifacts(ctx context.Context) error {
 	r.unresolvedJobs = map[string]*lifecycle.Outcome{}
 	for _, name := range r.tuningJobs() {
 		if findArtifact(r.status.ModelArtifacts, name) != nil || r.unresolvedJobs[name] != nil {
 			continue
 		}
 		blocked, err := r.pinArtifact(ctx, name)
-		if sagemaker.IsFinal(err) {
+		if sagemaker.IsTerminal(err) {
 			blocked = new(lifecycle.Stalled(string(sagemaker.ReasonOf(err)), "reading the best trial of HyperparameterTuningJob "+name+": "+err.Error()))
 		} else if err != nil {
 			return err
@@ -90,9 +90,9 @@ func (r *run) pinArtifacts(ctx context.Context) error {
 	return nil
 }
 
-func (r *run) pinArtifact(ctx context.Context, name string) (*lifecycle.Outcome, error) {
+func (r *syncer) pinArtifact(ctx context.Context, name string) (*lifecycle.Outcome, error) {
 	job, title := &v1.HyperparameterTuningJob{}, "HyperparameterTuningJob "+name
-	err := r.Store.Get(ctx, client.ObjectKey{Namespace: r.deployment.Namespace, Name: name}, job)
+	err := r.APIReader.Get(ctx, client.ObjectKey{Namespace: r.deployment.Namespace, Name: name}, job)
 	switch status := job.Status.HyperParameterTuningJobStatus; {
 	case apierrors.IsNotFound(err):
 		return new(lifecycle.Waiting(reasonWaitingForTuningJob, title+" does not exist")), nil

@@ -11,28 +11,28 @@ import (
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
-func (r *run) entry(kind v1.InventoryKind, name string) *v1.InventoryEntry {
+func (r *syncer) entry(kind v1.InventoryKind, name string) *v1.InventoryEntry {
 	return findBy(r.status.Inventory, string(kind)+"/"+name, func(e *v1.InventoryEntry) string { return string(e.Kind) + "/" + e.Name })
 }
 
-func (r *run) config(name string) *v1.InventoryEntry {
+func (r *syncer) config(name string) *v1.InventoryEntry {
 	return r.entry(v1.InventoryEndpointConfig, name)
 }
-func (r *run) model(name string) *v1.InventoryEntry { return r.entry(v1.InventoryModel, name) }
+func (r *syncer) model(name string) *v1.InventoryEntry { return r.entry(v1.InventoryModel, name) }
 
-// record adds an entry to the inventory, unless it is there already.
-func (r *run) record(entry v1.InventoryEntry) {
+// record adds a model or endpoint config to status.inventory, unless it is there already.
+func (r *syncer) record(entry v1.InventoryEntry) {
 	if r.entry(entry.Kind, entry.Name) == nil {
 		r.status.Inventory = append(r.status.Inventory, entry)
 	}
 }
 
-func (r *run) isDesiredModel(name string) bool {
+func (r *syncer) isDesiredModel(name string) bool {
 	return slices.ContainsFunc(r.desired.models, func(model desiredModel) bool { return model.entry.Name == name })
 }
 
 // provision creates the desired models and a config, unless they exist. Their names are stored first.
-func (r *run) provision(ctx context.Context, name string, config *sdk.CreateEndpointConfigInput) error {
+func (r *syncer) provision(ctx context.Context, name string, config *sdk.CreateEndpointConfigInput) error {
 	r.status.EndpointName, r.status.EndpointConfigName = r.name, name
 	r.RecordAccount()
 	// A model that no variant serves does not hold up the rollout while its inputs are missing.
@@ -54,11 +54,11 @@ func (r *run) provision(ctx context.Context, name string, config *sdk.CreateEndp
 
 // completeInventory creates what a live fleet that matches the spec may lack: the models that no variant serves,
 // and its own config if that was found to be deleted.
-func (r *run) completeInventory(ctx context.Context) error {
+func (r *syncer) completeInventory(ctx context.Context) error {
 	return r.provision(ctx, r.liveConfig(), r.desired.config)
 }
 
-func (r *run) createModel(ctx context.Context, model desiredModel) error {
+func (r *syncer) createModel(ctx context.Context, model desiredModel) error {
 	entry := r.model(model.entry.Name)
 	if entry.ARN != "" {
 		return nil
@@ -66,7 +66,7 @@ func (r *run) createModel(ctx context.Context, model desiredModel) error {
 	if err := r.CheckExecutionRole(model.spec.ExecutionRoleARN); err != nil {
 		return err
 	}
-	if err := r.Checkpoint(ctx); err != nil {
+	if err := r.SaveStatus(ctx); err != nil {
 		return err
 	}
 	model.input.Tags = r.Tags()
@@ -91,12 +91,12 @@ func (r *run) createModel(ctx context.Context, model desiredModel) error {
 	return err
 }
 
-func (r *run) createConfig(ctx context.Context, name string, input sdk.CreateEndpointConfigInput) error {
+func (r *syncer) createConfig(ctx context.Context, name string, input sdk.CreateEndpointConfigInput) error {
 	entry := r.config(name)
 	if entry.ARN != "" {
 		return nil
 	}
-	if err := r.Checkpoint(ctx); err != nil {
+	if err := r.SaveStatus(ctx); err != nil {
 		return err
 	}
 	input.EndpointConfigName, input.Tags = &name, r.Tags()
@@ -118,7 +118,7 @@ func (r *run) createConfig(ctx context.Context, name string, input sdk.CreateEnd
 
 // recheckInventory returns err. If that says that a model or config is missing, the next reconcile creates them again:
 // someone has deleted one, or it is too new to be visible.
-func (r *run) recheckInventory(config string, err error) error {
+func (r *syncer) recheckInventory(config string, err error) error {
 	if reason := sagemaker.ReasonOf(err); reason != sagemaker.NoModel && reason != sagemaker.NoConfig {
 		return err
 	}
@@ -131,7 +131,7 @@ func (r *run) recheckInventory(config string, err error) error {
 }
 
 // ownedARNs returns the ARNs of the endpoint, and of the configs and models that the object owns.
-func (r *run) ownedARNs() []string {
+func (r *syncer) ownedARNs() []string {
 	arns := []string{r.status.EndpointARN}
 	for _, entry := range r.status.Inventory {
 		if entry.ARN != "" && !entry.Borrowed {

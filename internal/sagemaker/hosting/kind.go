@@ -27,10 +27,10 @@ var Kind = lifecycle.Kind[*v1.HostingDeployment]{
 	ErrorStatus:  "ReconcilingEndpoint",
 	NeedsCleanup: func(d *v1.HostingDeployment) bool { return d.Status.EndpointName != "" },
 	Sync: func(ctx context.Context, rec *lifecycle.Reconciliation, d *v1.HostingDeployment) (lifecycle.Outcome, error) {
-		return newRun(rec, d).sync(ctx)
+		return newSyncer(rec, d).sync(ctx)
 	},
 	Remove: func(ctx context.Context, rec *lifecycle.Reconciliation, d *v1.HostingDeployment) (lifecycle.Outcome, error) {
-		return newRun(rec, d).remove(ctx)
+		return newSyncer(rec, d).remove(ctx)
 	},
 	List: list,
 }

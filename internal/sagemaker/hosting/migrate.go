@@ -5,8 +5,8 @@ import (
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
-// migrateStatus converts records of version 0, so that an upgrade neither starts a rollout nor repeats a failed one.
-func (r *run) migrateStatus() {
+// migrateStatus converts a status with status.aws.version 0, so that an upgrade neither starts a rollout nor repeats a failed one.
+func (r *syncer) migrateStatus() {
 	if r.status.AWS == nil || r.status.AWS.Version == lifecycle.RecordVersion {
 		return
 	}

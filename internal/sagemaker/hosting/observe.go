@@ -15,42 +15,42 @@ import (
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
-// run is one reconcile of one deployment.
-type run struct {
+// syncer holds the state of one reconcile of one HostingDeployment.
+type syncer struct {
 	*lifecycle.Reconciliation
 	deployment *v1.HostingDeployment
 	spec       *v1.HostingDeploymentSpec
 	status     *v1.HostingDeploymentStatus
 	// name is the endpoint's name.
 	name string
-	// imported is true for a status that the old operator wrote.
-	imported bool
+	// migrated is true for a status that the SageMaker Operator for Kubernetes wrote.
+	migrated bool
 
 	// live is nil if there is no endpoint.
 	live          *sdk.DescribeEndpointOutput
 	ownerVerified bool
 	desired       *desired
-	// unresolvedJobs says, for each tuning job of the spec without a pinned artifact, why it has none.
+	// unresolvedJobs says, for each tuning job of the spec without an entry in status.modelArtifacts, why it has none.
 	unresolvedJobs map[string]*lifecycle.Outcome
 	// uncomparedModels are the live models whose values of Secrets could not be compared.
 	uncomparedModels []string
 }
 
-func newRun(rec *lifecycle.Reconciliation, d *v1.HostingDeployment) *run {
-	return &run{
+func newSyncer(rec *lifecycle.Reconciliation, d *v1.HostingDeployment) *syncer {
+	return &syncer{
 		Reconciliation: rec, deployment: d, spec: &d.Spec, status: &d.Status,
-		name: endpointName(d), imported: d.Status.EndpointName != "" && d.Status.AWS == nil,
+		name: endpointName(d), migrated: d.Status.EndpointName != "" && d.Status.AWS == nil,
 	}
 }
 
 var errStaleRead = &sagemaker.Error{Reason: sagemaker.StaleRead, Message: "waiting for SageMaker to show the last change"}
 
 // observe describes the endpoint and copies it to the status. It fails with a Conflict if the endpoint has another owner.
-func (r *run) observe(ctx context.Context) error {
+func (r *syncer) observe(ctx context.Context) error {
 	live, err := r.AWS.DescribeEndpoint(ctx, &sdk.DescribeEndpointInput{EndpointName: &r.name})
 	if sagemaker.ReasonOf(err) == sagemaker.NoEndpoint {
-		if r.imported {
-			r.recordImported()
+		if r.migrated {
+			r.recordMigrated()
 		}
 		return r.CheckNotFound()
 	}
@@ -64,7 +64,7 @@ func (r *run) observe(ctx context.Context) error {
 	if r.isStale() {
 		return errStaleRead
 	}
-	if r.imported || r.status.EndpointARN == "" && r.sent(v1.RolloutCreate) || !sagemaker.TimeOf(live.CreationTime).Equal(r.status.CreationTime) {
+	if r.migrated || r.status.EndpointARN == "" && r.rolloutIs(v1.RolloutCreate) || !sagemaker.TimeOf(live.CreationTime).Equal(r.status.CreationTime) {
 		if err := r.importEndpoint(ctx); err != nil {
 			return err
 		}
@@ -74,47 +74,47 @@ func (r *run) observe(ctx context.Context) error {
 }
 
 // isStale reports whether the read is older than an earlier one, or still shows the endpoint that a create replaces.
-func (r *run) isStale() bool {
-	if modified := r.status.LastModifiedTime; !r.imported && modified != nil && sagemaker.TimeOf(r.live.LastModifiedTime).Before(modified) {
+func (r *syncer) isStale() bool {
+	if modified := r.status.LastModifiedTime; !r.migrated && modified != nil && sagemaker.TimeOf(r.live.LastModifiedTime).Before(modified) {
 		return true
 	}
-	return r.sent(v1.RolloutCreate) && r.RecentlyCreated() && r.status.EndpointARN == "" &&
+	return r.rolloutIs(v1.RolloutCreate) && r.RecentlyCreated() && r.status.EndpointARN == "" &&
 		r.status.CreationTime != nil && sagemaker.TimeOf(r.live.CreationTime).Equal(r.status.CreationTime)
 }
 
 // verifyOwner reads the owner tag, once in a reconcile. It precedes every write to the endpoint.
-func (r *run) verifyOwner(ctx context.Context) error {
+func (r *syncer) verifyOwner(ctx context.Context) error {
 	if r.ownerVerified {
 		return nil
 	}
-	err := r.Acquire(ctx, aws.ToString(r.live.EndpointArn), r.imported)
+	err := r.Claim(ctx, aws.ToString(r.live.EndpointArn), r.migrated)
 	r.ownerVerified = err == nil
 	return err
 }
 
 // liveName is the endpoint's name in its original letter case, which invocations and List calls use.
-func (r *run) liveName() string {
+func (r *syncer) liveName() string {
 	if r.live == nil || r.live.EndpointName == nil {
 		return r.name
 	}
 	return *r.live.EndpointName
 }
 
-func (r *run) liveConfig() string {
+func (r *syncer) liveConfig() string {
 	if pending := r.live.PendingDeploymentSummary; r.live.EndpointConfigName == nil && pending != nil {
 		return aws.ToString(pending.EndpointConfigName)
 	}
 	return aws.ToString(r.live.EndpointConfigName)
 }
 
-func (r *run) watch() *lifecycle.Watch {
+func (r *syncer) watch() *lifecycle.Watch {
 	return &lifecycle.Watch{
 		Name: r.liveName(), Created: aws.ToTime(r.live.CreationTime), Fingerprint: fingerprint(r.live.EndpointStatus, r.live.LastModifiedTime),
-		NeedsAudit: len(r.status.Autoscaling) > 0, InputsChanged: r.WatchSecrets(r.variables()),
+		NeedsDriftCheck: len(r.status.Autoscaling) > 0, InputsChanged: r.WatchSecrets(r.variables()),
 	}
 }
 
-func (r *run) copyToStatus() {
+func (r *syncer) copyToStatus() {
 	status, live := r.status, r.live
 	status.EndpointName, status.EndpointARN = r.name, aws.ToString(live.EndpointArn)
 	status.EndpointURL, status.Asynchronous = sagemaker.InvocationURL(r.spec.Region, r.liveName()), live.AsyncInferenceConfig != nil
@@ -125,7 +125,7 @@ func (r *run) copyToStatus() {
 }
 
 // forgetEndpoint clears the state of an endpoint that is gone. Its times stay, to recognize stale reads that still show it.
-func (r *run) forgetEndpoint() {
+func (r *syncer) forgetEndpoint() {
 	status := r.status
 	status.EndpointARN, status.EndpointURL, status.LiveEndpointConfigName, status.FailureReason, status.Additional = "", "", "", "", ""
 	status.ProductionVariants, status.ShadowProductionVariants = nil, nil
@@ -141,8 +141,8 @@ func summaries(live []types.ProductionVariantSummary) []v1.ProductionVariantSumm
 	for _, variant := range live {
 		summary := v1.ProductionVariantSummary{
 			VariantName:          aws.ToString(variant.VariantName),
-			CurrentInstanceCount: widen(variant.CurrentInstanceCount),
-			DesiredInstanceCount: widen(variant.DesiredInstanceCount),
+			CurrentInstanceCount: toInt64(variant.CurrentInstanceCount),
+			DesiredInstanceCount: toInt64(variant.DesiredInstanceCount),
 		}
 		summary.CurrentWeight, summary.ExactCurrentWeight = weight(variant.CurrentWeight)
 		summary.DesiredWeight, summary.ExactDesiredWeight = weight(variant.DesiredWeight)
@@ -161,7 +161,7 @@ func summaries(live []types.ProductionVariantSummary) []v1.ProductionVariantSumm
 	return all
 }
 
-func widen(count *int32) *int64 {
+func toInt64(count *int32) *int64 {
 	if count == nil {
 		return nil
 	}

@@ -15,7 +15,7 @@ func capacitySetting(variant string) string    { return "capacity/" + variant }
 func autoscalingSetting(variant string) string { return "autoscaling/" + variant }
 
 // settings returns a digest of each setting of the spec.
-func (r *run) settings() []v1.KeyValuePair {
+func (r *syncer) settings() []v1.KeyValuePair {
 	digests, weights := map[string]string{}, map[string]int64{}
 	for i, capacity := range r.desired.capacities {
 		name := capacity.VariantName
@@ -28,11 +28,11 @@ func (r *run) settings() []v1.KeyValuePair {
 }
 
 // trackPendingRollout keeps status.pendingRollout up to date.
-func (r *run) trackPendingRollout() {
+func (r *syncer) trackPendingRollout() {
 	switch pending := r.status.PendingRollout; {
 	case r.live == nil:
 		r.status.PendingRollout = nil
-	case r.hasFleet():
+	case r.fleetMatchesSpec():
 		r.status.PendingRollout = nil
 		for _, want := range r.desired.capacities {
 			if applied := findCapacity(r.status.AppliedCapacities, want.VariantName); applied != nil {
@@ -47,6 +47,6 @@ func (r *run) trackPendingRollout() {
 	}
 }
 
-func (r *run) isDeferred(setting string) bool {
+func (r *syncer) isDeferred(setting string) bool {
 	return r.status.PendingRollout != nil && sagemaker.MapOf(r.status.PendingRollout.Deferred)[setting] != ""
 }

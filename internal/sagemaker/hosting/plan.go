@@ -58,7 +58,7 @@ func Plan(ctx context.Context, deps lifecycle.Dependencies, deployment *v1.Hosti
 
 // assumeArtifacts pins a descriptive URL for each tuning job that has not finished.
 func assumeArtifacts(deployment *v1.HostingDeployment) {
-	for _, job := range newRun(nil, deployment).tuningJobs() {
+	for _, job := range newSyncer(nil, deployment).tuningJobs() {
 		if findArtifact(deployment.Status.ModelArtifacts, job) == nil {
 			deployment.Status.ModelArtifacts = append(deployment.Status.ModelArtifacts, v1.ModelArtifact{TuningJob: job, ModelDataURL: "(the best trial of " + job + ")"})
 		}

@@ -21,8 +21,8 @@ const (
 )
 
 // prune deletes the configs that are not kept, and then the models that are neither kept nor used by a remaining config.
-// A resource that another object or endpoint uses stays in the inventory.
-func (r *run) prune(ctx context.Context, keep func(v1.InventoryEntry) bool) error {
+// A resource that another object or endpoint uses stays in status.inventory.
+func (r *syncer) prune(ctx context.Context, keep func(v1.InventoryEntry) bool) error {
 	var others *otherUsers
 	for _, kind := range []v1.InventoryKind{v1.InventoryEndpointConfig, v1.InventoryModel} {
 		for _, entry := range slices.Clone(r.status.Inventory) {
@@ -30,6 +30,7 @@ func (r *run) prune(ctx context.Context, keep func(v1.InventoryEntry) bool) erro
 			if entry.Kind != kind || kind == v1.InventoryModel && inConfig || keep(entry) {
 				continue
 			}
+			// A borrowed entry came with an adopted endpoint, and the object does not own it.
 			if !entry.Borrowed {
 				var err error
 				if others == nil {
@@ -51,7 +52,7 @@ func (r *run) prune(ctx context.Context, keep func(v1.InventoryEntry) bool) erro
 	return nil
 }
 
-func (r *run) deleteEntry(ctx context.Context, entry v1.InventoryEntry) error {
+func (r *syncer) deleteEntry(ctx context.Context, entry v1.InventoryEntry) error {
 	if entry.ARN != "" {
 		owner, err := r.AWS.OwnerOf(ctx, entry.ARN)
 		if err != nil && !sagemaker.IsNotFound(err) && sagemaker.ReasonOf(err) != sagemaker.Rejected {
@@ -63,9 +64,9 @@ func (r *run) deleteEntry(ctx context.Context, entry v1.InventoryEntry) error {
 		}
 	}
 	// The ARN says that the resource exists, so it is cleared before the call in case of a crash.
-	// The checkpoint also stores whatever made this entry unnecessary.
+	// SaveStatus also stores whatever made this entry unnecessary.
 	r.entry(entry.Kind, entry.Name).ARN = ""
-	err := r.Checkpoint(ctx)
+	err := r.SaveStatus(ctx)
 	if err != nil {
 		return err
 	}
@@ -104,7 +105,7 @@ func (u *otherUsers) add(user string, configs, models []string) {
 }
 
 // findOtherUsers is needed because SageMaker deletes a config or model that is in use, and has no call to find its users.
-func (r *run) findOtherUsers(ctx context.Context) (*otherUsers, error) {
+func (r *syncer) findOtherUsers(ctx context.Context) (*otherUsers, error) {
 	users := &otherUsers{configs: map[string]string{}, models: map[string]string{}}
 	known, err := r.addOtherObjects(ctx, users)
 	if err != nil {
@@ -146,9 +147,9 @@ func (r *run) findOtherUsers(ctx context.Context) (*otherUsers, error) {
 
 // addOtherObjects adds the inventories of the other HostingDeployments. It returns, by ARN, the modification time of each
 // endpoint whose config is in such an inventory. Those endpoints need not be described.
-func (r *run) addOtherObjects(ctx context.Context, users *otherUsers) (map[string]time.Time, error) {
+func (r *syncer) addOtherObjects(ctx context.Context, users *otherUsers) (map[string]time.Time, error) {
 	var deployments v1.HostingDeploymentList
-	if err := r.Store.List(ctx, &deployments); err != nil {
+	if err := r.APIReader.List(ctx, &deployments); err != nil {
 		return nil, err
 	}
 	known := map[string]time.Time{}

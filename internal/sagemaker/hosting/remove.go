@@ -13,7 +13,7 @@ import (
 )
 
 // remove deletes the endpoint and, only once that is gone, its configs and models.
-func (r *run) remove(ctx context.Context) (lifecycle.Outcome, error) {
+func (r *syncer) remove(ctx context.Context) (lifecycle.Outcome, error) {
 	r.ReadSecrets(ctx, r.variables())
 	outcome, err := r.removeEndpoint(ctx)
 	if sagemaker.ReasonOf(err) == sagemaker.Conflict {
@@ -33,7 +33,7 @@ func (r *run) remove(ctx context.Context) (lifecycle.Outcome, error) {
 	return lifecycle.Outcome{Done: true}, nil
 }
 
-func (r *run) removeEndpoint(ctx context.Context) (lifecycle.Outcome, error) {
+func (r *syncer) removeEndpoint(ctx context.Context) (lifecycle.Outcome, error) {
 	if err := r.observe(ctx); err != nil {
 		return lifecycle.Outcome{}, err
 	}
@@ -58,11 +58,11 @@ func (r *run) removeEndpoint(ctx context.Context) (lifecycle.Outcome, error) {
 }
 
 // deleted reports whether SageMaker has accepted the endpoint's deletion. A "not found" response is then trusted at once.
-func (r *run) deleted() bool { return r.sent(v1.RolloutDelete) && r.status.Rollout.Accepted }
+func (r *syncer) deleted() bool { return r.rolloutIs(v1.RolloutDelete) && r.status.Rollout.Accepted }
 
-func (r *run) deleteEndpoint(ctx context.Context, record v1.Rollout) (lifecycle.Outcome, error) {
+func (r *syncer) deleteEndpoint(ctx context.Context, record v1.Rollout) (lifecycle.Outcome, error) {
 	deleting := r.waiting(types.EndpointStatusDeleting)
-	if r.deleted() && !r.ReadsReflect(r.status.Rollout.StartTime) {
+	if r.deleted() && !r.ReadLagElapsed(r.status.Rollout.StartTime) {
 		return deleting, nil
 	}
 	if err := r.verifyOwner(ctx); err != nil {

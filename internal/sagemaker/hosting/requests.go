@@ -75,7 +75,7 @@ type configPart struct {
 	DataCaptureConfig        *v1.DataCaptureConfig
 }
 
-// configRequest translates a spec's config, without its name and tags. modelNames replaces the variants' aliases.
+// configRequest translates a spec's config, without its name and tags. modelNames maps each variant's modelName to its name in SageMaker.
 func configRequest(spec *v1.HostingDeploymentSpec, modelNames map[string]string) (*sdk.CreateEndpointConfigInput, error) {
 	resolved := func(variants []v1.ProductionVariant) []v1.ProductionVariant {
 		variants = slices.Clone(variants)
@@ -119,6 +119,6 @@ func findCapacity(capacities []v1.VariantCapacity, name string) *v1.VariantCapac
 	return findBy(capacities, name, func(c *v1.VariantCapacity) string { return c.VariantName })
 }
 
-func (r *run) specVariant(name string) *v1.ProductionVariant {
+func (r *syncer) specVariant(name string) *v1.ProductionVariant {
 	return findBy(r.spec.ProductionVariants, name, func(v *v1.ProductionVariant) string { return v.VariantName })
 }

@@ -55,9 +55,9 @@ type scalingStep struct {
 
 func (s scalingStep) digest() string { return sagemaker.Digest(s.changes) }
 
-// stepsTo returns the steps from the applied values to the wanted ones. A value that was not edited is not sent,
+// stepsTo returns the steps from status.appliedCapacities to the wanted ones. A value that was not edited is not sent,
 // so one that was changed outside mlplane is kept.
-func (r *run) stepsTo(wanted []v1.VariantCapacity) []scalingStep {
+func (r *syncer) stepsTo(wanted []v1.VariantCapacity) []scalingStep {
 	if r.live == nil {
 		return nil
 	}
@@ -85,7 +85,7 @@ func (r *run) stepsTo(wanted []v1.VariantCapacity) []scalingStep {
 	return steps
 }
 
-func (r *run) resizeStep(want v1.VariantCapacity) *scalingStep {
+func (r *syncer) resizeStep(want v1.VariantCapacity) *scalingStep {
 	applied := slices.Clone(r.status.AppliedCapacities)
 	had, variant := findCapacity(applied, want.VariantName), findLive(r.live.ProductionVariants, want.VariantName)
 	if had == nil || variant == nil || had.InstanceCount == want.InstanceCount && had.MaxConcurrency == want.MaxConcurrency {
@@ -110,7 +110,7 @@ func (r *run) resizeStep(want v1.VariantCapacity) *scalingStep {
 }
 
 // isLive reports whether the endpoint already has the step's values.
-func (r *run) isLive(step scalingStep) bool {
+func (r *syncer) isLive(step scalingStep) bool {
 	return !slices.ContainsFunc(step.changes, func(change types.DesiredWeightAndCapacity) bool {
 		variant := *findLive(r.live.ProductionVariants, *change.VariantName)
 		switch {
@@ -123,16 +123,16 @@ func (r *run) isLive(step scalingStep) bool {
 	})
 }
 
-func (r *run) dueSteps() []scalingStep {
+func (r *syncer) dueSteps() []scalingStep {
 	return slices.DeleteFunc(r.stepsTo(r.desired.capacities), func(step scalingStep) bool { return r.isDeferred(step.setting) })
 }
 
-func (r *run) scalingRecord(step scalingStep) *v1.Rollout {
+func (r *syncer) scalingRecord(step scalingStep) *v1.Rollout {
 	return findBy(r.status.Scaling, step.digest(), func(record *v1.Rollout) string { return record.SpecDigest })
 }
 
 // nextStep skips the steps that have failed, and the steps of the same edit that depend on one.
-func (r *run) nextStep() *scalingStep {
+func (r *syncer) nextStep() *scalingStep {
 	current := sagemaker.MapOf(r.settings())
 	// blockedBy holds, for each phase, the settings as they were when a step of the phase before failed.
 	var blockedBy [phaseShrink + 2]map[string]string
@@ -153,7 +153,7 @@ func (r *run) nextStep() *scalingStep {
 }
 
 // scale sends the next in-place change, if there is one.
-func (r *run) scale(ctx context.Context) (*lifecycle.Outcome, error) {
+func (r *syncer) scale(ctx context.Context) (*lifecycle.Outcome, error) {
 	step := r.nextStep()
 	for ; step != nil && r.isLive(*step); step = r.nextStep() {
 		r.status.AppliedCapacities = step.applied

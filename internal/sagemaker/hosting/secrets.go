@@ -19,7 +19,7 @@ import (
 
 // compareSecrets marks the models, of the spec or of the live fleet, that hold other values than their Secrets do.
 // It reads the values back from SageMaker whenever a Secret has a new resource version, so no digest of them is stored.
-func (r *run) compareSecrets(ctx context.Context) error {
+func (r *syncer) compareSecrets(ctx context.Context) error {
 	var digests []string
 	for _, model := range r.spec.Models {
 		if !usesSecrets(model) {
@@ -61,7 +61,7 @@ func (r *run) compareSecrets(ctx context.Context) error {
 }
 
 // liveModelsWithSecrets returns the models of the live config that are known to hold values of Secrets.
-func (r *run) liveModelsWithSecrets() (entries []*v1.InventoryEntry) {
+func (r *syncer) liveModelsWithSecrets() (entries []*v1.InventoryEntry) {
 	if live := r.config(r.status.LiveEndpointConfigName); live != nil {
 		for _, name := range live.Models {
 			if entry := r.model(name); entry != nil && entry.SecretsVersion != "" {
@@ -73,15 +73,15 @@ func (r *run) liveModelsWithSecrets() (entries []*v1.InventoryEntry) {
 }
 
 // readBack returns a model without containers if it was deleted.
-func (r *run) readBack(ctx context.Context, entry *v1.InventoryEntry) (*sdk.CreateModelInput, error) {
+func (r *syncer) readBack(ctx context.Context, entry *v1.InventoryEntry) (*sdk.CreateModelInput, error) {
 	live, err := r.describeModel(ctx, entry.Name)
-	if sagemaker.ReasonOf(err) == sagemaker.NoModel && r.ReadsReflect(entry.RecordTime) {
+	if sagemaker.ReasonOf(err) == sagemaker.NoModel && r.ReadLagElapsed(entry.RecordTime) {
 		return &sdk.CreateModelInput{}, nil
 	}
 	return live, err
 }
 
-func (r *run) compareModel(entry *v1.InventoryEntry, live *sdk.CreateModelInput, model v1.Model) {
+func (r *syncer) compareModel(entry *v1.InventoryEntry, live *sdk.CreateModelInput, model v1.Model) {
 	entry.SecretsVersion = r.Secrets.Version(variablesOf(model))
 	entry.SecretsChanged = !slices.EqualFunc(containersOf(live), model.Containers, func(actual *types.ContainerDefinition, spec v1.ContainerDefinition) bool {
 		return maps.Equal(actual.Environment, r.Secrets.Resolve(spec.Environment))
@@ -90,7 +90,7 @@ func (r *run) compareModel(entry *v1.InventoryEntry, live *sdk.CreateModelInput,
 
 // compareEarlierModel compares a live model that an earlier spec created. Its references to Secrets are not stored,
 // so it reports false unless a model of the current spec still has them.
-func (r *run) compareEarlierModel(ctx context.Context, entry *v1.InventoryEntry) (bool, error) {
+func (r *syncer) compareEarlierModel(ctx context.Context, entry *v1.InventoryEntry) (bool, error) {
 	candidates := slices.DeleteFunc(slices.Clone(r.spec.Models), func(model v1.Model) bool { return !usesSecrets(model) })
 	unchanged := slices.ContainsFunc(candidates, func(model v1.Model) bool { return r.Secrets.Version(variablesOf(model)) == entry.SecretsVersion })
 	if unchanged || len(candidates) == 0 {
@@ -130,7 +130,7 @@ func withReferences(live sdk.CreateModelInput, source v1.Model) (model v1.Model,
 }
 
 // reportSecrets sets the SecretsCurrent condition from the live models.
-func (r *run) reportSecrets() {
+func (r *syncer) reportSecrets() {
 	live := r.liveModelsWithSecrets()
 	if r.config(r.status.LiveEndpointConfigName) == nil || len(live) == 0 && !slices.ContainsFunc(r.spec.Models, usesSecrets) {
 		condition.Remove(&r.status.Conditions, v1.ConditionSecretsCurrent)

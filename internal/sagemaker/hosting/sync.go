@@ -14,7 +14,7 @@ import (
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
-func (r *run) sync(ctx context.Context) (outcome lifecycle.Outcome, err error) {
+func (r *syncer) sync(ctx context.Context) (outcome lifecycle.Outcome, err error) {
 	if err := r.prepare(ctx); err != nil {
 		return outcome, err
 	}
@@ -32,7 +32,7 @@ func (r *run) sync(ctx context.Context) (outcome lifecycle.Outcome, err error) {
 }
 
 // prepare reads the endpoint and the spec's inputs, and computes the desired state.
-func (r *run) prepare(ctx context.Context) error {
+func (r *syncer) prepare(ctx context.Context) error {
 	r.ReadSecrets(ctx, r.variables())
 	if err := r.observe(ctx); err != nil {
 		return err
@@ -48,14 +48,14 @@ func (r *run) prepare(ctx context.Context) error {
 	}
 	r.migrateStatus()
 	// A changed Secret does not cause a rollout, but every rollout uses the current values.
-	if !r.hasFleet() {
+	if !r.fleetMatchesSpec() {
 		if err := r.computeDesired(true); err != nil {
 			return err
 		}
 	}
 	r.status.ModelNames = sagemaker.PairsOf(r.desired.modelNames)
 	switch rollout := r.status.Rollout; {
-	case r.hasFleet():
+	case r.fleetMatchesSpec():
 		r.status.EndpointConfigName = r.liveConfig()
 	case rollout != nil && rollout.EndpointConfigName != "" && rollout.SpecDigest == r.desired.digestFor(rollout.Operation):
 		r.status.EndpointConfigName = rollout.EndpointConfigName
@@ -67,8 +67,8 @@ func (r *run) prepare(ctx context.Context) error {
 	return nil
 }
 
-// hasFleet reports whether the live config differs from the spec only in what can change in place.
-func (r *run) hasFleet() bool {
+// fleetMatchesSpec reports whether the live config differs from the spec only in what can change in place.
+func (r *syncer) fleetMatchesSpec() bool {
 	if r.live == nil {
 		return false
 	}
@@ -79,26 +79,26 @@ func (r *run) hasFleet() bool {
 		return applied != nil && live != nil &&
 			want.ProvisionedConcurrency != applied.ProvisionedConcurrency && want.ProvisionedConcurrency != liveCapacity(*live).ProvisionedConcurrency
 	}
-	return config != nil && config.Digest == r.desired.fleetDigest && (r.sent(v1.RolloutCreate) || !slices.ContainsFunc(r.desired.capacities, needsConfig))
+	return config != nil && config.Digest == r.desired.fleetDigest && (r.rolloutIs(v1.RolloutCreate) || !slices.ContainsFunc(r.desired.capacities, needsConfig))
 }
 
-func (r *run) waiting(status types.EndpointStatus) lifecycle.Outcome {
+func (r *syncer) waiting(status types.EndpointStatus) lifecycle.Outcome {
 	return lifecycle.Waiting(string(status), fmt.Sprintf("endpoint %s is %s", r.name, status))
 }
 
 // inTransition handles an endpoint that accepts no call. Edits wait, and only the last one is applied.
-func (r *run) inTransition() lifecycle.Outcome {
+func (r *syncer) inTransition() lifecycle.Outcome {
 	pending := r.live.PendingDeploymentSummary
-	if pending != nil && r.sent(v1.RolloutUpdate) && aws.ToString(pending.EndpointConfigName) == r.status.Rollout.EndpointConfigName {
+	if pending != nil && r.rolloutIs(v1.RolloutUpdate) && aws.ToString(pending.EndpointConfigName) == r.status.Rollout.EndpointConfigName {
 		r.status.Rollout.Accepted = true
 	}
 	// An autoscaler's step or AWS's maintenance does not change what the endpoint serves.
 	status := r.live.EndpointStatus
 	serving := status == types.EndpointStatusUpdating || status == types.EndpointStatusSystemUpdating || status == types.EndpointStatusRollingBack
 	sameConfig := pending == nil || aws.ToString(pending.EndpointConfigName) == r.liveConfig()
-	matchesSpec := r.hasFleet() && r.autoscalingCurrent() && lifecycle.TagsCurrent(&r.spec.CommonSpec, &r.status.CommonStatus)
+	matchesSpec := r.fleetMatchesSpec() && r.autoscalingCurrent() && lifecycle.TagsCurrent(&r.spec.CommonSpec, &r.status.CommonStatus)
 	if serving && sameConfig && !r.changeInProgress() && r.nextStep() == nil && (matchesSpec || r.rolloutFailed()) {
-		return r.assess()
+		return r.idleOutcome()
 	}
 	outcome := r.waiting(status)
 	outcome.Watch = r.watch()
@@ -107,7 +107,7 @@ func (r *run) inTransition() lifecycle.Outcome {
 
 // converge handles an endpoint that accepts an update. A step that is blocked does not stop the steps after it,
 // so that weights, counts and autoscaling can still change while a rollout cannot proceed.
-func (r *run) converge(ctx context.Context) (lifecycle.Outcome, error) {
+func (r *syncer) converge(ctx context.Context) (lifecycle.Outcome, error) {
 	if !r.resolveChanges() {
 		return lifecycle.Outcome{}, errStaleRead
 	}
@@ -120,19 +120,19 @@ func (r *run) converge(ctx context.Context) (lifecycle.Outcome, error) {
 	var failure error
 	for _, step := range steps {
 		outcome, err := step(ctx)
-		if err != nil && !sagemaker.IsFinal(err) || r.changeInProgress() {
+		if err != nil && !sagemaker.IsTerminal(err) || r.changeInProgress() {
 			return r.waiting(types.EndpointStatusUpdating), cmp.Or(err, failure)
 		}
 		blocked, failure = cmp.Or(blocked, outcome), cmp.Or(failure, err)
 	}
-	outcome := r.assess()
+	outcome := r.idleOutcome()
 	if blocked != nil {
 		outcome = *blocked
 	}
 	return outcome, failure
 }
 
-func (r *run) syncTags(ctx context.Context) (*lifecycle.Outcome, error) {
+func (r *syncer) syncTags(ctx context.Context) (*lifecycle.Outcome, error) {
 	if !lifecycle.TagsCurrent(&r.spec.CommonSpec, &r.status.CommonStatus) {
 		if err := r.verifyOwner(ctx); err != nil {
 			return nil, err
@@ -148,17 +148,17 @@ func (r *run) syncTags(ctx context.Context) (*lifecycle.Outcome, error) {
 	if err == nil {
 		err = r.SyncClusterTag(ctx, r.status.EndpointARN)
 	}
-	return nil, r.Postpone(err)
+	return nil, r.RetryLater(err)
 }
 
 // cleanUp deletes the configs and models that are neither live nor desired.
-func (r *run) cleanUp(ctx context.Context) (*lifecycle.Outcome, error) {
+func (r *syncer) cleanUp(ctx context.Context) (*lifecycle.Outcome, error) {
 	if r.config(r.liveConfig()) == nil {
 		return nil, nil
 	}
-	if r.hasFleet() {
+	if r.fleetMatchesSpec() {
 		// The spec was reverted. The failed rollout's config is kept until no read can still show it as pending.
-		if rollout := r.status.Rollout; rollout != nil && r.ReadsReflect(rollout.StartTime) {
+		if rollout := r.status.Rollout; rollout != nil && r.ReadLagElapsed(rollout.StartTime) {
 			r.status.Rollout = nil
 		}
 		r.status.ModelArtifacts = slices.DeleteFunc(r.status.ModelArtifacts, func(a v1.ModelArtifact) bool { return !slices.Contains(r.tuningJobs(), a.TuningJob) })
@@ -166,7 +166,7 @@ func (r *run) cleanUp(ctx context.Context) (*lifecycle.Outcome, error) {
 			return nil, err
 		}
 	}
-	return nil, r.Postpone(r.prune(ctx, func(entry v1.InventoryEntry) bool {
+	return nil, r.RetryLater(r.prune(ctx, func(entry v1.InventoryEntry) bool {
 		if entry.Kind == v1.InventoryModel {
 			return r.isDesiredModel(entry.Name)
 		}

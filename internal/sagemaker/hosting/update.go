@@ -19,8 +19,8 @@ import (
 )
 
 // update moves the endpoint to a new config, if the spec needs one. It returns an outcome if the rollout cannot proceed.
-func (r *run) update(ctx context.Context) (*lifecycle.Outcome, error) {
-	if r.hasFleet() || r.rolloutFailed() {
+func (r *syncer) update(ctx context.Context) (*lifecycle.Outcome, error) {
+	if r.fleetMatchesSpec() || r.rolloutFailed() {
 		return nil, nil
 	}
 	if blocked := r.missingInput(); blocked != nil {
@@ -48,10 +48,10 @@ func (r *run) update(ctx context.Context) (*lifecycle.Outcome, error) {
 	}
 	for _, target := range targets {
 		// What is read here is registered again afterwards, so this read must succeed.
-		if _, err := r.manage(target).Describe(ctx); err != nil {
+		if _, err := r.targetFor(target).Describe(ctx); err != nil {
 			return nil, err
 		}
-		if err := r.manage(target).Deregister(ctx); err != nil {
+		if err := r.targetFor(target).Deregister(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -74,7 +74,7 @@ func (r *run) update(ctx context.Context) (*lifecycle.Outcome, error) {
 	if err == nil {
 		r.Eventf("Updating", "moving endpoint %s from config %s to %s", r.name, r.liveConfig(), name)
 	}
-	if sagemaker.IsFinal(err) && len(targets) > 0 {
+	if sagemaker.IsTerminal(err) && len(targets) > 0 {
 		return nil, r.rejectedWhileDeregistered(rollout, targets[len(targets)-1], err)
 	}
 	return nil, r.recheckInventory(name, err)
@@ -82,8 +82,8 @@ func (r *run) update(ctx context.Context) (*lifecycle.Outcome, error) {
 
 // rejectedWhileDeregistered records a rejected update as a failed one, so that autoscaling is registered again.
 // Its retries are minutes apart, because each one interrupts autoscaling.
-func (r *run) rejectedWhileDeregistered(rollout v1.Rollout, target *v1.ScalableTarget, err error) error {
-	if strings.Contains(err.Error(), "must be deregistered") && !r.ReadsReflect(target.DeregisterTime) {
+func (r *syncer) rejectedWhileDeregistered(rollout v1.Rollout, target *v1.ScalableTarget, err error) error {
+	if strings.Contains(err.Error(), "must be deregistered") && !r.ReadLagElapsed(target.DeregisterTime) {
 		return errStaleRead
 	}
 	rollout.Failure = r.Secrets.Redact(err.Error())
@@ -93,7 +93,7 @@ func (r *run) rejectedWhileDeregistered(rollout v1.Rollout, target *v1.ScalableT
 }
 
 // describeLiveConfig returns the config that the endpoint runs, or the reason why the endpoint cannot be updated from it.
-func (r *run) describeLiveConfig(ctx context.Context) (*sdk.DescribeEndpointConfigOutput, *lifecycle.Outcome, error) {
+func (r *syncer) describeLiveConfig(ctx context.Context) (*sdk.DescribeEndpointConfigOutput, *lifecycle.Outcome, error) {
 	name, entry := r.liveConfig(), r.config(r.liveConfig())
 	config, err := r.AWS.DescribeEndpointConfig(ctx, &sdk.DescribeEndpointConfigInput{EndpointConfigName: &name})
 	switch {
@@ -106,6 +106,7 @@ func (r *run) describeLiveConfig(ctx context.Context) (*sdk.DescribeEndpointConf
 	case err != nil:
 		return nil, nil, err
 	case entry != nil && entry.Borrowed:
+		// The config came with an adopted endpoint, and not from a spec.
 		if err := checkSupported("config "+name, unsupportedInConfig(config)); err != nil {
 			return nil, nil, err
 		}
@@ -114,13 +115,13 @@ func (r *run) describeLiveConfig(ctx context.Context) (*sdk.DescribeEndpointConf
 }
 
 // resets reports whether the spec asks each rollout to discard the live values of a property.
-func (r *run) resets(property types.VariantPropertyType) bool {
+func (r *syncer) resets(property types.VariantPropertyType) bool {
 	return !ptr.Deref(r.spec.RetainAllVariantProperties, true) ||
 		slices.Contains(r.spec.ExcludeRetainedVariantProperties, v1.VariantProperty{VariantPropertyType: string(property)})
 }
 
 // nextConfig returns the config for an update. It has the live weights and capacities, except those that the edit changed.
-func (r *run) nextConfig(current *sdk.DescribeEndpointConfigOutput) *sdk.CreateEndpointConfigInput {
+func (r *syncer) nextConfig(current *sdk.DescribeEndpointConfigOutput) *sdk.CreateEndpointConfigInput {
 	config := *r.desired.config
 	// The spec has no field for this, and AWS's default depends on the age of the config.
 	config.MetricsConfig = current.MetricsConfig
@@ -158,7 +159,7 @@ func (r *run) nextConfig(current *sdk.DescribeEndpointConfigOutput) *sdk.CreateE
 }
 
 // keepsLiveWeights is false if the edit changes a weight, or adds or removes a variant that has traffic.
-func (r *run) keepsLiveWeights() bool {
+func (r *syncer) keepsLiveWeights() bool {
 	removed := slices.ContainsFunc(r.live.ProductionVariants, func(v types.ProductionVariantSummary) bool {
 		return liveWeight(v) > 0 && r.specVariant(*v.VariantName) == nil
 	})
@@ -168,7 +169,7 @@ func (r *run) keepsLiveWeights() bool {
 
 // checkShares blocks a rollout that would give a new model more traffic than the spec does.
 // The only way to proceed would be to revert weights that were changed outside mlplane, which may be someone's rollback.
-func (r *run) checkShares(current *sdk.DescribeEndpointConfigOutput, next *sdk.CreateEndpointConfigInput) *lifecycle.Outcome {
+func (r *syncer) checkShares(current *sdk.DescribeEndpointConfigOutput, next *sdk.CreateEndpointConfigInput) *lifecycle.Outcome {
 	if !r.keepsLiveWeights() {
 		return nil
 	}
@@ -185,7 +186,7 @@ func (r *run) checkShares(current *sdk.DescribeEndpointConfigOutput, next *sdk.C
 }
 
 // keepsAllCounts reports whether the update has the same variants as the live fleet, with the same instance types and counts.
-func (r *run) keepsAllCounts(current *sdk.DescribeEndpointConfigOutput, next *sdk.CreateEndpointConfigInput) bool {
+func (r *syncer) keepsAllCounts(current *sdk.DescribeEndpointConfigOutput, next *sdk.CreateEndpointConfigInput) bool {
 	differs := func(variant types.ProductionVariant) bool {
 		old, live := findVariant(current.ProductionVariants, *variant.VariantName), findLive(r.live.ProductionVariants, *variant.VariantName)
 		return old == nil || live == nil || variant.ServerlessConfig != nil || old.InstanceType != variant.InstanceType ||

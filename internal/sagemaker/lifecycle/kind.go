@@ -31,14 +31,14 @@ type Kind[T client.Object] struct {
 	// ErrorStatus replaces InitialStatus while calls fail.
 	ErrorStatus string
 
-	// TagsStore adds the store's ID to the cluster tag. A kind whose resources outlive their objects needs that
-	// to tell an object that was deleted from one that was lost with its store.
-	TagsStore bool
+	// TagWithStoreID adds Dependencies.StoreID to the tag mlplane.io/cluster. A kind whose resources outlive their objects needs that
+	// to tell an object that was deleted from one that was lost with its etcd data.
+	TagWithStoreID bool
 
 	// NeedsCleanup reports whether something may be left to stop or delete in SageMaker.
 	NeedsCleanup func(T) bool
-	// FinalState, if set, returns the state of an object that needs no further call to AWS, and otherwise nil.
-	FinalState func(T) *readiness.State
+	// TerminalState, if set, returns the state of an object that needs no further call to AWS, and otherwise nil.
+	TerminalState func(T) *readiness.State
 	// Sync takes the next step towards the spec, and Remove towards deletion. Neither waits.
 	Sync, Remove func(context.Context, *Reconciliation, T) (Outcome, error)
 	// List lets the poller detect changes.
@@ -48,24 +48,24 @@ type Kind[T client.Object] struct {
 // Dependencies are what a reconcile needs besides its object.
 type Dependencies struct {
 	Connector *sagemaker.Connector
-	// Store reads mlplane's own kinds. It must not be cached, because a reconcile relies on what the previous one recorded.
-	Store client.Reader
-	// StoreID identifies the store. It is needed only by a kind with TagsStore.
+	// APIReader reads this server's own kinds. It must not be cached, because a reconcile relies on what the previous one recorded.
+	APIReader client.Reader
+	// StoreID identifies the server's etcd data, and changes if that is lost. It is needed only by a kind with TagWithStoreID.
 	StoreID string
-	// Host reads the host cluster's Secrets and Namespaces. It is nil when the server is standalone.
+	// Host reads the Secrets and Namespaces of the cluster that the server is aggregated into. It is nil if there is none.
 	Host  client.Reader
 	Clock clock.PassiveClock
 }
 
-// Begin prepares a reconcile of an object. checkpoint stores the object's status.
-func (k Kind[T]) Begin(deps Dependencies, obj T, checkpoint func(context.Context) error) *Reconciliation {
+// Begin prepares a reconcile of an object. saveStatus stores the object's status.
+func (k Kind[T]) Begin(deps Dependencies, obj T, saveStatus func(context.Context) error) *Reconciliation {
 	spec, status, _ := k.Common(obj)
 	exists := func(ctx context.Context, owner sagemaker.Owner) (bool, error) {
-		return k.exists(ctx, deps.Store, owner)
+		return k.exists(ctx, deps.APIReader, owner)
 	}
 	return &Reconciliation{
-		Dependencies: deps, Checkpoint: checkpoint, object: obj, spec: spec, status: status, exists: exists,
-		Audit: status.ObservedGeneration != obj.GetGeneration(),
+		Dependencies: deps, SaveStatus: saveStatus, object: obj, spec: spec, status: status, exists: exists,
+		DriftCheckDue: status.ObservedGeneration != obj.GetGeneration(),
 	}
 }
 
@@ -77,11 +77,11 @@ func (k Kind[T]) Run(ctx context.Context, r *Reconciliation, obj T) (Outcome, er
 		if r.clusterTag, err = r.Connector.Cluster(ctx, r.Host); err != nil {
 			return Outcome{}, err
 		}
-		if k.TagsStore && r.clusterTag != "" {
+		if k.TagWithStoreID && r.clusterTag != "" {
 			r.clusterTag += "/" + r.StoreID
 		}
-		if k.FinalState != nil {
-			final = k.FinalState(obj)
+		if k.TerminalState != nil {
+			final = k.TerminalState(obj)
 		}
 	}
 	if final != nil && r.ClusterTagCurrent() {
@@ -89,9 +89,9 @@ func (k Kind[T]) Run(ctx context.Context, r *Reconciliation, obj T) (Outcome, er
 	}
 	outcome, err := k.run(ctx, r, obj)
 	if failure, ok := errors.AsType[*sagemaker.Error](err); ok {
-		// Only the cluster tag was missing, and a failure to add it does not change a final state.
+		// Only the cluster tag was missing, and a failure to add it does not change a terminal state.
 		if final != nil {
-			return Outcome{State: *final, Done: r.Postpone(err) != nil}, nil
+			return Outcome{State: *final, Done: r.RetryLater(err) != nil}, nil
 		}
 		return outcome, &sagemaker.Error{Reason: failure.Reason, Message: r.Secrets.Redact(failure.Message)}
 	}
@@ -114,9 +114,9 @@ func (k Kind[T]) run(ctx context.Context, r *Reconciliation, obj T) (outcome Out
 	return k.Sync(ctx, r, obj)
 }
 
-func (k Kind[T]) exists(ctx context.Context, store client.Reader, owner sagemaker.Owner) (bool, error) {
+func (k Kind[T]) exists(ctx context.Context, reader client.Reader, owner sagemaker.Owner) (bool, error) {
 	list, found := k.NewList(), false
-	if err := store.List(ctx, list, client.InNamespace(owner.Namespace)); err != nil {
+	if err := reader.List(ctx, list, client.InNamespace(owner.Namespace)); err != nil {
 		return false, err
 	}
 	err := meta.EachListItem(list, func(item runtime.Object) error {
@@ -128,7 +128,7 @@ func (k Kind[T]) exists(ctx context.Context, store client.Reader, owner sagemake
 
 // Page is one response to a List call.
 type Page struct {
-	// Fingerprints are keyed by resource name.
+	// Fingerprints summarize the listed fields of each resource, by name.
 	Fingerprints map[string]string
 	Next         *string
 }

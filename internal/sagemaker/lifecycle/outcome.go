@@ -23,8 +23,8 @@ type Watch struct {
 	Created time.Time
 	// Fingerprint summarizes the fields that a List call returns for the resource.
 	Fingerprint string
-	// NeedsAudit asks the poller to set Reconciliation.Audit from time to time.
-	NeedsAudit bool
+	// NeedsDriftCheck asks the poller to set Reconciliation.DriftCheckDue from time to time.
+	NeedsDriftCheck bool
 	// InputsChanged, if set, is called on every poll. It reports a change outside AWS that the object must be reconciled for.
 	InputsChanged func(context.Context) bool
 }

@@ -14,10 +14,10 @@ import (
 // ReasonPreviousFound is the reason of an object whose resource already exists under the UID of an earlier object.
 const ReasonPreviousFound = "PreviousResourceFound"
 
-// CheckAcquire returns a resource's owner. It fails with a Conflict unless that is this object, or this object may adopt the resource.
+// CheckClaim returns a resource's owner. It fails with a Conflict unless that is this object, or this object may adopt the resource.
 //
-// imported is true for a status that the old operator wrote. Such a status names the resource, which entitles the object to it.
-func (r *Reconciliation) CheckAcquire(ctx context.Context, arn string, imported bool) (sagemaker.Owner, error) {
+// migrated is true for a status that the SageMaker Operator for Kubernetes wrote. Such a status names the resource, which entitles the object to it.
+func (r *Reconciliation) CheckClaim(ctx context.Context, arn string, migrated bool) (sagemaker.Owner, error) {
 	owner, err := r.AWS.OwnerOf(ctx, arn)
 	if err != nil || owner.UID == r.object.GetUID() {
 		return owner, err
@@ -34,15 +34,15 @@ func (r *Reconciliation) CheckAcquire(ctx context.Context, arn string, imported 
 		}
 	}
 	// An object that is being deleted does not adopt a resource only to delete it.
-	if requested := ptr.Deref(r.spec.AdoptExisting, false) && r.object.GetDeletionTimestamp() == nil; !requested && !imported {
+	if requested := ptr.Deref(r.spec.AdoptExisting, false) && r.object.GetDeletionTimestamp() == nil; !requested && !migrated {
 		return owner, sagemaker.Errorf(sagemaker.Conflict,
 			"%s already exists and was not created for this object; choose another name, or set spec.adoptExisting to take it over", arn)
 	}
 	return owner, nil
 }
 
-// TakeOver tags resources as this object's, in order. The last one is the endpoint or job.
-func (r *Reconciliation) TakeOver(ctx context.Context, arns ...string) error {
+// Adopt tags resources as this object's, in order. The last one is the endpoint or job.
+func (r *Reconciliation) Adopt(ctx context.Context, arns ...string) error {
 	for _, arn := range arns {
 		if _, err := r.AWS.AddTags(ctx, &sdk.AddTagsInput{ResourceArn: &arn, Tags: []types.Tag{r.ownerTag()}}); err != nil {
 			return err
@@ -52,27 +52,29 @@ func (r *Reconciliation) TakeOver(ctx context.Context, arns ...string) error {
 	return nil
 }
 
-// Acquire is CheckAcquire, followed by TakeOver if the resource is not yet this object's.
-func (r *Reconciliation) Acquire(ctx context.Context, arn string, imported bool) error {
-	owner, err := r.CheckAcquire(ctx, arn, imported)
+// Claim is CheckClaim, followed by Adopt if the resource is not yet this object's.
+func (r *Reconciliation) Claim(ctx context.Context, arn string, migrated bool) error {
+	owner, err := r.CheckClaim(ctx, arn, migrated)
 	if err != nil || owner.UID == r.object.GetUID() {
 		return err
 	}
-	if err := r.TakeOver(ctx, arn); err != nil {
+	if err := r.Adopt(ctx, arn); err != nil {
 		return err
 	}
 	r.InvalidateTags()
 	return nil
 }
 
-// MayHavePrevious reports whether to look for the resource of an earlier object: this one has created nothing yet,
+// MayHavePreviousResource reports whether to look for the resource of an earlier object: this one has created nothing yet,
 // and the cluster has an ID that tells its resources from those of other clusters.
-func (r *Reconciliation) MayHavePrevious() bool { return r.status.AWS == nil && r.clusterTag != "" }
+func (r *Reconciliation) MayHavePreviousResource() bool {
+	return r.status.AWS == nil && r.clusterTag != ""
+}
 
 // Previous describes a resource of an earlier object with this object's namespace and name, in this cluster.
 type Previous struct {
-	// InOtherStore is true if that object was in another store than the current one. It is known for tuning jobs only.
-	InOtherStore bool
+	// StoreIDDiffers is true if that object was stored in etcd data that has since been lost or replaced. It is known for tuning jobs only.
+	StoreIDDiffers bool
 }
 
 // PreviousOwner returns nil unless the resource's tags name such an earlier object.
@@ -97,5 +99,5 @@ func (r *Reconciliation) PreviousOwner(ctx context.Context, arn string) (*Previo
 	if exists, err := r.exists(ctx, owner); err != nil || exists {
 		return nil, err
 	}
-	return &Previous{InOtherStore: owner.Cluster != r.clusterTag}, nil
+	return &Previous{StoreIDDiffers: owner.Cluster != r.clusterTag}, nil
 }

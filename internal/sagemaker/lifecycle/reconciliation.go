@@ -23,16 +23,16 @@ const RecordVersion = 1
 type Reconciliation struct {
 	Dependencies
 	AWS *sagemaker.Session
-	// Checkpoint stores the status. It fails if the object has changed since the reconcile began.
-	Checkpoint func(context.Context) error
+	// SaveStatus stores the status. It fails if the object has changed since the reconcile began.
+	SaveStatus func(context.Context) error
 	// Described is set once SageMaker has responded to a Describe call for the object's endpoint or job.
 	Described bool
-	// Audit asks for the reads that check resources whose changes no List call shows, such as scaling policies.
-	Audit bool
+	// DriftCheckDue is true if this reconcile must also read the resources whose changes no List call shows, such as scaling policies.
+	DriftCheckDue bool
 	// Secrets is set by ReadSecrets.
 	Secrets Secrets
-	// Postponed is the error that was passed to Postpone, if any.
-	Postponed error
+	// RetryLaterErr is the retryable error that was passed to RetryLater, if any.
+	RetryLaterErr error
 	// Events are recorded when the reconcile ends.
 	Events []Event
 
@@ -40,7 +40,7 @@ type Reconciliation struct {
 	spec   *v1.CommonSpec
 	status *v1.CommonStatus
 	grant  sagemaker.Grant
-	// clusterTag is the value of the cluster tag, or "" if the cluster has no ID.
+	// clusterTag is the value of the tag mlplane.io/cluster, or "" if the cluster has no ID.
 	clusterTag string
 	// exists reports whether the object that an owner tag names still exists.
 	exists func(context.Context, sagemaker.Owner) (bool, error)
@@ -52,8 +52,8 @@ type Event struct{ Reason, Message string }
 // Now returns the current time, at the precision that a status stores.
 func (r *Reconciliation) Now() *metav1.Time { return sagemaker.TimeOf(new(r.Clock.Now())) }
 
-// ReadsReflect reports whether reads must by now show a write that was made at the given time, if it took effect.
-func (r *Reconciliation) ReadsReflect(write *metav1.Time) bool {
+// ReadLagElapsed reports whether reads must by now show a write that was made at the given time, if it took effect.
+func (r *Reconciliation) ReadLagElapsed(write *metav1.Time) bool {
 	return write == nil || r.Clock.Since(write.Time) > ReadLag
 }
 
@@ -62,17 +62,17 @@ func (r *Reconciliation) Eventf(reason, format string, args ...any) {
 	r.Events = append(r.Events, Event{reason, fmt.Sprintf(format, args...)})
 }
 
-// Postpone is for the error of work that readiness does not depend on, such as deleting an unused model.
+// RetryLater is for the error of work that readiness does not depend on, such as deleting an unused model.
 // It returns nil for a retryable error, and has the object requeued with backoff. It returns any other error as it is.
-func (r *Reconciliation) Postpone(err error) error {
-	if sagemaker.ReasonOf(err) == "" || sagemaker.IsFinal(err) {
+func (r *Reconciliation) RetryLater(err error) error {
+	if sagemaker.ReasonOf(err) == "" || sagemaker.IsTerminal(err) {
 		return err
 	}
-	r.Postponed = err
+	r.RetryLaterErr = err
 	return nil
 }
 
-// RecordAccount records the AWS account in the status. It must be called before the checkpoint that precedes a write.
+// RecordAccount records the AWS account in the status. It must be called before the SaveStatus that precedes a write.
 func (r *Reconciliation) RecordAccount() {
 	if r.status.AWS == nil {
 		identity, account := r.AWS.Identity()
@@ -90,14 +90,14 @@ func (r *Reconciliation) Create(ctx context.Context, existed bool, send func([]t
 	record := r.status.AWS
 	existed = existed || record.LastCreateTime != nil
 	earlier := record.LastCreateTime
-	if r.ReadsReflect(earlier) {
+	if r.ReadLagElapsed(earlier) {
 		earlier = nil
 	}
 	record.LastCreateTime = r.Now()
 	if r.clusterTags() != nil {
 		record.Cluster = r.clusterTag
 	}
-	if err := r.Checkpoint(ctx); err != nil {
+	if err := r.SaveStatus(ctx); err != nil {
 		return err
 	}
 	err := send(append(r.Tags(), r.clusterTags()...))
@@ -114,10 +114,10 @@ func (r *Reconciliation) Create(ctx context.Context, existed bool, send func([]t
 
 // RecentlyCreated reports whether reads may not show the result of Create yet.
 func (r *Reconciliation) RecentlyCreated() bool {
-	return r.status.AWS != nil && !r.ReadsReflect(r.status.AWS.LastCreateTime)
+	return r.status.AWS != nil && !r.ReadLagElapsed(r.status.AWS.LastCreateTime)
 }
 
-// CheckExecutionRole applies the role map again, as it may have changed since admission.
+// CheckExecutionRole applies --sagemaker-role-map again, as it may have changed since admission.
 func (r *Reconciliation) CheckExecutionRole(role string) error {
 	if err := r.grant.CheckExecutionRole(role); err != nil {
 		return &sagemaker.Error{Reason: sagemaker.NotAllowed, Message: err.Error()}

@@ -20,7 +20,7 @@ func (r *Reconciliation) ownerTag() types.Tag {
 	return types.Tag{Key: new(v1.OwnerTag), Value: new(sagemaker.OwnerTagValue(r.object))}
 }
 
-// Tags returns the owner tag and the spec's tags.
+// Tags returns the owner tag, mlplane.io/owner, and the spec's tags.
 func (r *Reconciliation) Tags() []types.Tag {
 	tags := []types.Tag{r.ownerTag()}
 	for _, tag := range r.spec.Tags {
@@ -29,7 +29,7 @@ func (r *Reconciliation) Tags() []types.Tag {
 	return tags
 }
 
-// clusterTags returns the cluster tag, unless the cluster has no ID or the spec's tags leave no room for it.
+// clusterTags returns the cluster tag, mlplane.io/cluster, unless the cluster has no ID or the spec's tags leave no room for it.
 func (r *Reconciliation) clusterTags() []types.Tag {
 	if r.clusterTag == "" || len(r.Tags()) >= maxTags {
 		return nil
@@ -73,7 +73,7 @@ func (r *Reconciliation) recordTagKeys() {
 // SyncTags gives resources the spec's tags, and removes those that an earlier spec had.
 func (r *Reconciliation) SyncTags(ctx context.Context, arns ...string) error {
 	r.RecordAccount()
-	if err := r.Checkpoint(ctx); err != nil {
+	if err := r.SaveStatus(ctx); err != nil {
 		return err
 	}
 	record, wanted := r.status.AWS, tagKeys(r.spec)

@@ -25,20 +25,20 @@ var Kind = lifecycle.Kind[*job]{
 	Common: func(j *job) (*v1.CommonSpec, *v1.CommonStatus, *string) {
 		return &j.Spec.CommonSpec, &j.Status.CommonStatus, &j.Status.HyperParameterTuningJobStatus
 	},
-	TagsStore:    true,
-	ErrorStatus:  "ReconcilingTuningJob",
-	NeedsCleanup: needsCleanup,
-	FinalState: func(j *job) *readiness.State {
+	TagWithStoreID: true,
+	ErrorStatus:    "ReconcilingTuningJob",
+	NeedsCleanup:   needsCleanup,
+	TerminalState: func(j *job) *readiness.State {
 		if j.Status.CompletionTime == nil || !lifecycle.TagsCurrent(&j.Spec.CommonSpec, &j.Status.CommonStatus) {
 			return nil
 		}
 		return new(stateOf(&j.Spec, &j.Status))
 	},
 	Sync: func(ctx context.Context, rec *lifecycle.Reconciliation, j *job) (lifecycle.Outcome, error) {
-		return newRun(rec, j).sync(ctx)
+		return newSyncer(rec, j).sync(ctx)
 	},
 	Remove: func(ctx context.Context, rec *lifecycle.Reconciliation, j *job) (lifecycle.Outcome, error) {
-		return newRun(rec, j).remove(ctx)
+		return newSyncer(rec, j).remove(ctx)
 	},
 	List: list,
 }

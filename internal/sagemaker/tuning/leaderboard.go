@@ -26,7 +26,7 @@ const (
 	detailsTimeout  = 3 * time.Second
 )
 
-// Leaderboards ranks the trials of jobs, and caches each ranking for a poll interval.
+// Leaderboards ranks the trials (training jobs) of tuning jobs, and caches each ranking for a poll interval.
 type Leaderboards struct {
 	connector *sagemaker.Connector
 	// details holds the details of finished trials, which never change.
@@ -36,7 +36,7 @@ type Leaderboards struct {
 	recent *cache.LRUExpireCache
 }
 
-// NewLeaderboards starts with an empty cache.
+// NewLeaderboards returns a Leaderboards with an empty cache.
 func NewLeaderboards(connector *sagemaker.Connector) *Leaderboards {
 	return &Leaderboards{connector: connector, details: lru.New(cachedTrials), recent: cache.NewLRUExpireCache(cachedBoards)}
 }
@@ -114,7 +114,7 @@ func (l *Leaderboards) addDetails(ctx context.Context, job *v1.HyperparameterTun
 	for i := range trials {
 		summary := &trials[i].TrainingJobSummary
 		key := string(job.UID) + "/" + summary.TrainingJobName
-		if !isFinal(summary.TrainingJobStatus) {
+		if !isTerminal(summary.TrainingJobStatus) {
 			continue
 		}
 		if cached, ok := l.details.Get(key); ok {

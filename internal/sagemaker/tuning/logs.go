@@ -21,7 +21,7 @@ const (
 	bestTrial = "best"
 )
 
-// LocateLog finds the log of one of the job's trials, and also returns the trial's name.
+// LocateLog finds the log of one of the tuning job's trials (training jobs), and also returns the trial's name.
 func (l *Leaderboards) LocateLog(ctx context.Context, j *job, wanted string) (*cloudwatch.Source, string, error) {
 	var ranking []v1.Trial
 	if j.Status.HyperParameterTuningJobARN != "" {
@@ -39,7 +39,7 @@ func (l *Leaderboards) LocateLog(ctx context.Context, j *job, wanted string) (*c
 		return nil, "", err
 	}
 	source := &cloudwatch.Source{Session: session, Group: logGroup, StreamPrefix: trial.TrainingJobName + "/", Created: created(trial).Time}
-	if isFinal(trial.TrainingJobStatus) {
+	if isTerminal(trial.TrainingJobStatus) {
 		source.Ended = ptr.Deref(trial.TrainingEndTime, created(trial)).Time
 	}
 	return source, trial.TrainingJobName, nil

@@ -23,13 +23,13 @@ const (
 // generatedName matches the default names, which are UIDs without hyphens. It only selects the jobs whose tags are read.
 var generatedName = regexp.MustCompile(`^[0-9a-f]{32}$`)
 
-func (r *run) starting() lifecycle.Outcome {
+func (r *syncer) starting() lifecycle.Outcome {
 	return lifecycle.Waiting("Starting", "tuning job "+r.name+" is starting")
 }
 
 // start is safe to repeat, because SageMaker rejects a second job of the same name.
-func (r *run) start(ctx context.Context) (lifecycle.Outcome, error) {
-	for _, check := range []func(context.Context) (*lifecycle.Outcome, error){r.findPrevious, r.awaitParents, r.checkDefinitions} {
+func (r *syncer) start(ctx context.Context) (lifecycle.Outcome, error) {
+	for _, check := range []func(context.Context) (*lifecycle.Outcome, error){r.findPreviousResource, r.awaitParents, r.checkDefinitions} {
 		if blocked, err := check(ctx); err != nil {
 			return r.starting(), err
 		} else if blocked != nil {
@@ -60,7 +60,7 @@ func (r *run) start(ctx context.Context) (lifecycle.Outcome, error) {
 }
 
 // checkDefinitions checks the execution roles and the Secrets of the trials.
-func (r *run) checkDefinitions(ctx context.Context) (*lifecycle.Outcome, error) {
+func (r *syncer) checkDefinitions(ctx context.Context) (*lifecycle.Outcome, error) {
 	for _, definition := range r.spec.Definitions() {
 		if err := r.CheckExecutionRole(definition.RoleARN); err != nil {
 			return nil, err
@@ -70,7 +70,7 @@ func (r *run) checkDefinitions(ctx context.Context) (*lifecycle.Outcome, error) 
 	return r.Secrets.Check(r.variables(), maxVariableLength), nil
 }
 
-func (r *run) awaitParents(ctx context.Context) (*lifecycle.Outcome, error) {
+func (r *syncer) awaitParents(ctx context.Context) (*lifecycle.Outcome, error) {
 	if r.spec.WarmStartConfig == nil {
 		return nil, nil
 	}
@@ -82,17 +82,17 @@ func (r *run) awaitParents(ctx context.Context) (*lifecycle.Outcome, error) {
 			return new(lifecycle.Waiting("WaitingForParent", "the warm start's parent "+name+" does not exist in SageMaker yet")), nil
 		case err != nil:
 			return nil, err
-		case !isFinal(string(live.HyperParameterTuningJobStatus)):
+		case !isTerminal(string(live.HyperParameterTuningJobStatus)):
 			return new(lifecycle.Waiting("WaitingForParent", fmt.Sprintf("the warm start's parent %s is still %s", name, live.HyperParameterTuningJobStatus))), nil
 		}
 	}
 	return nil, nil
 }
 
-// findPrevious looks for the newest job of an earlier object with the same name. That job blocks a new one if it still runs,
-// or if its object was in a store that was lost. An object that was deleted and created again is meant to search again.
-func (r *run) findPrevious(ctx context.Context) (*lifecycle.Outcome, error) {
-	if r.spec.HyperParameterTuningJobName != "" || !r.MayHavePrevious() {
+// findPreviousResource looks for the newest job of an earlier object with the same name. That job blocks a new one if it still runs,
+// or if its object was lost with its etcd data. An object that was deleted and created again is meant to run a new job.
+func (r *syncer) findPreviousResource(ctx context.Context) (*lifecycle.Outcome, error) {
+	if r.spec.HyperParameterTuningJobName != "" || !r.MayHavePreviousResource() {
 		return nil, nil
 	}
 	pages := sdk.NewListHyperParameterTuningJobsPaginator(r.AWS, newestFirst())
@@ -112,10 +112,10 @@ func (r *run) findPrevious(ctx context.Context) (*lifecycle.Outcome, error) {
 			case err != nil:
 				return nil, err
 			case previous == nil:
-			case previous.InOtherStore || status == inProgress:
+			case previous.StoreIDDiffers || status == inProgress:
 				return new(lifecycle.Stalled(lifecycle.ReasonPreviousFound, fmt.Sprintf(
 					"tuning job %[1]s (%[2]s) belongs to an earlier object of this name; to take it over, set spec.hyperParameterTuningJobName to %[1]s "+
-						"and spec.adoptExisting to true; to search again, set spec.hyperParameterTuningJobName to a new name", name, status))), nil
+						"and spec.adoptExisting to true; to run a new job, set spec.hyperParameterTuningJobName to a new name", name, status))), nil
 			default:
 				return nil, nil
 			}

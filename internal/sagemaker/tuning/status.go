@@ -26,12 +26,12 @@ const (
 	deleteFailed = string(types.HyperParameterTuningJobStatusDeleteFailed)
 )
 
-func isFinal(status string) bool {
+func isTerminal(status string) bool {
 	return status == completed || status == failed || status == stopped || status == deleteFailed
 }
 
 // copyToStatus copies a job's description to the status.
-func (r *run) copyToStatus(ctx context.Context, live *sdk.DescribeHyperParameterTuningJobOutput) error {
+func (r *syncer) copyToStatus(ctx context.Context, live *sdk.DescribeHyperParameterTuningJobOutput) error {
 	// An error while reading trials must not delay a deletion.
 	if !r.deleting {
 		if err := r.recordBest(ctx, live); err != nil {
@@ -45,7 +45,7 @@ func (r *run) copyToStatus(ctx context.Context, live *sdk.DescribeHyperParameter
 	status.HyperParameterTuningJobStatus = string(live.HyperParameterTuningJobStatus)
 	status.TrainingJobStatusCounters = counters(live.TrainingJobStatusCounters)
 	status.Additional = readiness.Truncate(r.Secrets.Redact(aws.ToString(live.FailureReason)))
-	if isFinal(status.HyperParameterTuningJobStatus) {
+	if isTerminal(status.HyperParameterTuningJobStatus) {
 		status.CompletionTime = cmp.Or(sagemaker.TimeOf(live.HyperParameterTuningEndTime), r.Now())
 	}
 	return nil

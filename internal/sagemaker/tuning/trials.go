@@ -15,6 +15,7 @@ import (
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
+// trial is one training job of a tuning job.
 type trial = types.HyperParameterTrainingJobSummary
 
 // canBeBest is true for a completed trial with a finite objective. A stopped trial also reports an objective, but may have no model.
@@ -102,7 +103,7 @@ func BestTrial(ctx context.Context, connector *sagemaker.Connector, j *v1.Hyperp
 	if err != nil {
 		return nil, sagemaker.IgnoreNotFound(err)
 	}
-	if !isFinal(string(live.HyperParameterTuningJobStatus)) {
+	if !isTerminal(string(live.HyperParameterTuningJobStatus)) {
 		return nil, sagemaker.Errorf(sagemaker.StaleRead, "waiting for SageMaker to show that tuning job %s has finished", j.Status.SageMakerHyperParameterTuningJobName)
 	}
 	if err := session.CheckOwner(ctx, aws.ToString(live.HyperParameterTuningJobArn), j.UID); err != nil {
@@ -117,7 +118,7 @@ func BestTrial(ctx context.Context, connector *sagemaker.Connector, j *v1.Hyperp
 }
 
 // recordBest updates the best trials in the status.
-func (r *run) recordBest(ctx context.Context, live *sdk.DescribeHyperParameterTuningJobOutput) error {
+func (r *syncer) recordBest(ctx context.Context, live *sdk.DescribeHyperParameterTuningJobOutput) error {
 	best, err := bestOf(ctx, r.AWS, live, r.spec)
 	if err != nil {
 		return err
@@ -133,7 +134,7 @@ func (r *run) recordBest(ctx context.Context, live *sdk.DescribeHyperParameterTu
 		}
 		// The details are optional, so that an IAM policy without DescribeTrainingJob does not stall the job.
 		if summary != nil {
-			if err := addDetails(ctx, r.AWS, summary); sagemaker.IgnoreNotFound(err) != nil && !sagemaker.IsFinal(err) {
+			if err := addDetails(ctx, r.AWS, summary); sagemaker.IgnoreNotFound(err) != nil && !sagemaker.IsTerminal(err) {
 				return err
 			}
 		}

@@ -15,14 +15,14 @@ import (
 	"github.com/mlplane/mlplane/internal/sagemaker/lifecycle"
 )
 
-// listPause is how long a scope is not listed after listing was denied, or took more calls than describing.
+// listPause is how long a scope (an account and region) is not listed after listing was denied, or took more calls than describing.
 const listPause = 10 * time.Minute
 
 // inputsTimeout keeps a host cluster that does not respond from delaying the polls of AWS.
 const inputsTimeout = 10 * time.Second
 
-// pollsPerAudit keeps audits, which take up to four calls each, at one call for each poll or less.
-const pollsPerAudit = 4
+// pollsPerDriftCheck keeps drift checks, which read a variant's autoscaling in up to four calls, at one call for each poll or less.
+const pollsPerDriftCheck = 4
 
 // Poller enqueues the objects whose resources have changed, with one list for each account and region.
 type Poller struct {
@@ -36,48 +36,48 @@ type Poller struct {
 
 type watcher struct {
 	lifecycle.Watch
-	key       client.ObjectKey
-	session   *sagemaker.Session
-	described time.Time
-	audit     auditState
+	key        client.ObjectKey
+	session    *sagemaker.Session
+	described  time.Time
+	driftCheck driftCheckState
 }
 
-// auditState passes between the poller and a reconcile.
-type auditState struct {
+// driftCheckState passes between the poller and a reconcile.
+type driftCheckState struct {
 	requested bool
-	// last is when the poller last requested an audit.
+	// last is when the poller last requested a drift check.
 	last time.Time
 }
 
 type scopeState struct {
 	// polling is held during a poll, and guards the rest.
 	polling sync.Mutex
-	// Until pausedUntil, the scope is described instead if it has no more than pausedFor watchers.
-	pausedUntil time.Time
-	pausedFor   int
-	polls       int
+	// Until listPausedUntil, each resource is described instead of listed, if there are no more than maxWatchersWhilePaused watchers.
+	listPausedUntil        time.Time
+	maxWatchersWhilePaused int
+	polls                  int
 }
 
-// NewPoller watches nothing yet.
+// NewPoller returns a Poller with no watches.
 func NewPoller(list lifecycle.Lister, clock clock.PassiveClock) *Poller {
 	return &Poller{list: list, clock: clock, watches: map[client.ObjectKey]watcher{}, scopes: map[sagemaker.Scope]*scopeState{}}
 }
 
-// Watch enqueues an object once its resource has another fingerprint.
-func (p *Poller) Watch(key client.ObjectKey, session *sagemaker.Session, watch lifecycle.Watch, lastAudit time.Time) {
+// Watch enqueues an object once its resource has another fingerprint, which summarizes the fields that a List call returns.
+func (p *Poller) Watch(key client.ObjectKey, session *sagemaker.Session, watch lifecycle.Watch, lastDriftCheck time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.watches[key] = watcher{watch, key, session, p.clock.Now(), auditState{last: lastAudit}}
+	p.watches[key] = watcher{watch, key, session, p.clock.Now(), driftCheckState{last: lastDriftCheck}}
 	if p.scopes[session.Scope] == nil {
 		p.scopes[session.Scope] = &scopeState{}
 	}
 }
 
-// take ends an object's watch, and returns its audit state.
-func (p *Poller) take(key client.ObjectKey) auditState {
+// unwatch ends an object's watch, and returns the state of its drift check.
+func (p *Poller) unwatch(key client.ObjectKey) driftCheckState {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	state := p.watches[key].audit
+	state := p.watches[key].driftCheck
 	delete(p.watches, key)
 	return state
 }
@@ -97,8 +97,8 @@ func (p *Poller) Poll(ctx context.Context, enqueue func(client.ObjectKey)) {
 		if scope.polling.TryLock() {
 			polls.Go(func() {
 				defer scope.polling.Unlock()
-				if scope.polls++; scope.polls%pollsPerAudit == 0 {
-					p.requestAudit(watchers, enqueue)
+				if scope.polls++; scope.polls%pollsPerDriftCheck == 0 {
+					p.requestDriftCheck(watchers, enqueue)
 				}
 				for _, w := range p.changed(sagemaker.AsPoll(ctx), scope, watchers) {
 					enqueue(w.key)
@@ -120,16 +120,16 @@ func checkInputs(ctx context.Context, watchers []watcher, enqueue func(client.Ob
 	}
 }
 
-// requestAudit enqueues the one object whose audit is oldest, so the cost of audits does not grow with the number of objects.
-func (p *Poller) requestAudit(watchers []watcher, enqueue func(client.ObjectKey)) {
-	candidates := slices.DeleteFunc(slices.Clone(watchers), func(w watcher) bool { return !w.NeedsAudit })
+// requestDriftCheck enqueues the one object whose drift check is oldest, so the cost of drift checks does not grow with the number of objects.
+func (p *Poller) requestDriftCheck(watchers []watcher, enqueue func(client.ObjectKey)) {
+	candidates := slices.DeleteFunc(slices.Clone(watchers), func(w watcher) bool { return !w.NeedsDriftCheck })
 	if len(candidates) == 0 {
 		return
 	}
-	key := slices.MinFunc(candidates, func(a, b watcher) int { return a.audit.last.Compare(b.audit.last) }).key
+	key := slices.MinFunc(candidates, func(a, b watcher) int { return a.driftCheck.last.Compare(b.driftCheck.last) }).key
 	p.mu.Lock()
 	if w, watched := p.watches[key]; watched {
-		w.audit = auditState{requested: true, last: p.clock.Now()}
+		w.driftCheck = driftCheckState{requested: true, last: p.clock.Now()}
 		p.watches[key] = w
 	}
 	p.mu.Unlock()
@@ -139,7 +139,7 @@ func (p *Poller) requestAudit(watchers []watcher, enqueue func(client.ObjectKey)
 // changed returns the watchers to describe.
 func (p *Poller) changed(ctx context.Context, scope *scopeState, watchers []watcher) []watcher {
 	now := p.clock.Now()
-	if len(watchers) == 1 || now.Before(scope.pausedUntil) && len(watchers) <= scope.pausedFor {
+	if len(watchers) == 1 || now.Before(scope.listPausedUntil) && len(watchers) <= scope.maxWatchersWhilePaused {
 		return watchers
 	}
 	slices.SortFunc(watchers, func(a, b watcher) int { return a.described.Compare(b.described) })
@@ -150,16 +150,16 @@ func (p *Poller) changed(ctx context.Context, scope *scopeState, watchers []watc
 		return watchers[:1]
 	case err != nil:
 		if !reason.IsRetryable() {
-			scope.pausedUntil, scope.pausedFor = now.Add(listPause), math.MaxInt
+			scope.listPausedUntil, scope.maxWatchersWhilePaused = now.Add(listPause), math.MaxInt
 		}
 		return watchers
 	case !complete:
-		scope.pausedUntil, scope.pausedFor = now.Add(listPause), 2*len(watchers)
+		scope.listPausedUntil, scope.maxWatchersWhilePaused = now.Add(listPause), 2*len(watchers)
 	}
 	// A list does not show every change, so each poll also describes the one resource that was described longest ago.
 	var changed []watcher
 	for i, w := range watchers {
-		if fingerprints[w.Name] != w.Fingerprint || i == 0 && now.Sub(w.described) >= heartbeat {
+		if fingerprints[w.Name] != w.Fingerprint || i == 0 && now.Sub(w.described) >= heartbeatInterval {
 			changed = append(changed, w)
 		}
 	}

@@ -34,7 +34,7 @@ type Reconciler[T client.Object] struct {
 
 // Reconcile implements reconcile.Reconciler. A failure in AWS is reported in the status, and is not an error.
 func (r *Reconciler[T]) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	after, err := r.reconcile(ctx, request.NamespacedName, r.Poller.take(request.NamespacedName))
+	after, err := r.reconcile(ctx, request.NamespacedName, r.Poller.unwatch(request.NamespacedName))
 	if apierrors.IsConflict(err) {
 		return reconcile.Result{RequeueAfter: shortestDelay(r.Connector.PollInterval)}, nil
 	}
@@ -44,7 +44,7 @@ func (r *Reconciler[T]) Reconcile(ctx context.Context, request reconcile.Request
 	return reconcile.Result{RequeueAfter: after}, client.IgnoreNotFound(err)
 }
 
-func (r *Reconciler[T]) reconcile(ctx context.Context, key client.ObjectKey, previous auditState) (time.Duration, error) {
+func (r *Reconciler[T]) reconcile(ctx context.Context, key client.ObjectKey, previous driftCheckState) (time.Duration, error) {
 	obj := r.Kind.New()
 	if err := r.Client.Get(ctx, key, obj); err != nil {
 		return 0, err
@@ -61,18 +61,18 @@ func (r *Reconciler[T]) reconcile(ctx context.Context, key client.ObjectKey, pre
 	}
 
 	writer := newStatusWriter(r, obj)
-	rec := r.Kind.Begin(r.Dependencies, obj, writer.checkpoint)
-	rec.Audit = rec.Audit || previous.requested
+	rec := r.Kind.Begin(r.Dependencies, obj, writer.saveStatus)
+	rec.DriftCheckDue = rec.DriftCheckDue || previous.requested
 	outcome, err := r.Kind.Run(ctx, rec, obj)
-	failure, inAWS := errors.AsType[*sagemaker.Error](err)
-	if err != nil && !inAWS {
+	failure, isAWSError := errors.AsType[*sagemaker.Error](err)
+	if err != nil && !isAWSError {
 		return 0, err
 	}
 	if deleting && outcome.Done {
 		r.recordEvents(obj, rec.Events)
 		return 0, r.editFinalizers(ctx, obj, controllerutil.RemoveFinalizer)
 	}
-	if inAWS {
+	if isAWSError {
 		if outcome = lifecycle.OutcomeOf(failure); deleting && !failure.Reason.IsRetryable() {
 			outcome.Message += ". To delete the object and leave its resources in SageMaker, set spec.deletionPolicy to Retain"
 		}
@@ -80,14 +80,14 @@ func (r *Reconciler[T]) reconcile(ctx context.Context, key client.ObjectKey, pre
 	if err := writer.finish(ctx, rec, outcome.State, failure); err != nil {
 		return 0, err
 	}
-	if rec.Postponed != nil {
-		klog.FromContext(ctx).Info("Postponing work that does not affect readiness", "reason", sagemaker.ReasonOf(rec.Postponed))
+	if rec.RetryLaterErr != nil {
+		klog.FromContext(ctx).Info("Requeueing to retry a failed call that does not affect readiness", "reason", sagemaker.ReasonOf(rec.RetryLaterErr))
 		outcome.Watch, outcome.Done = nil, false
 	}
 	if outcome.Watch != nil && !outcome.Done {
 		r.Poller.Watch(key, rec.AWS, *outcome.Watch, previous.last)
 	}
-	return r.requeue(obj, rec, outcome, inAWS || rec.Postponed != nil), nil
+	return r.requeue(obj, rec, outcome, isAWSError || rec.RetryLaterErr != nil), nil
 }
 
 // requeue returns the time until the next reconcile, or 0 if the poller or an edit will trigger it.

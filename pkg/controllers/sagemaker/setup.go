@@ -54,7 +54,7 @@ func setup[T client.Object](kind lifecycle.Kind[T], connector *sagemaker.Connect
 		if err != nil {
 			return err
 		}
-		deps := lifecycle.Dependencies{Connector: connector, Store: uncached, StoreID: env.StoreID, Host: host, Clock: clock.RealClock{}}
+		deps := lifecycle.Dependencies{Connector: connector, APIReader: uncached, StoreID: env.StoreID, Host: host, Clock: clock.RealClock{}}
 		poller := NewPoller(kind.List, deps.Clock)
 		polls := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 			enqueue := func(key client.ObjectKey) { queue.Add(reconcile.Request{NamespacedName: key}) }

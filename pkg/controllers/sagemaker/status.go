@@ -19,8 +19,8 @@ import (
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
-// heartbeat is the age at which lastCheckTime is updated although nothing else has changed.
-const heartbeat = 5 * time.Minute
+// heartbeatInterval is the age at which lastCheckTime is updated although nothing else has changed.
+const heartbeatInterval = 5 * time.Minute
 
 // statusWriter stores the status of one object during one reconcile.
 type statusWriter[T client.Object] struct {
@@ -34,7 +34,7 @@ func newStatusWriter[T client.Object](r *Reconciler[T], obj T) *statusWriter[T] 
 
 func (w *statusWriter[T]) changed() bool { return !equality.Semantic.DeepEqual(w.obj, w.stored) }
 
-func (w *statusWriter[T]) checkpoint(ctx context.Context) error {
+func (w *statusWriter[T]) saveStatus(ctx context.Context) error {
 	if !w.changed() {
 		return nil
 	}
@@ -66,7 +66,7 @@ func (w *statusWriter[T]) finish(ctx context.Context, rec *lifecycle.Reconciliat
 		*sageMakerStatus = lifecycle.InitialStatus
 	}
 	status.ObservedGeneration = generation
-	if rec.Described && (w.changed() || status.LastCheckTime == nil || now.Sub(status.LastCheckTime.Time) >= heartbeat) {
+	if rec.Described && (w.changed() || status.LastCheckTime == nil || now.Sub(status.LastCheckTime.Time) >= heartbeatInterval) {
 		status.LastCheckTime = rec.Now()
 	}
 	if err := w.patch(ctx); err != nil {

@@ -17,7 +17,7 @@ var selectableFields = []genericregistry.Field[v1.HostingDeployment]{
 	{Name: "status.endpointStatus", Value: endpointStatus},
 }
 
-// The first two columns are the old operator's, and keep their places.
+// The first two columns match those of the SageMaker Operator for Kubernetes, in the same order.
 var printerColumns = []genericregistry.Column[v1.HostingDeployment]{
 	{Name: "Status", Description: "SageMaker's status of the endpoint.", Cell: endpointStatus},
 	{Name: "Sagemaker-endpoint-name", Description: "The endpoint's name in SageMaker.",

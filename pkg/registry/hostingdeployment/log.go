@@ -26,6 +26,6 @@ func newLog(deployments genericregistry.Objects[v1.HostingDeployment], connector
 		return cloudwatch.Open(ctx, logs.Window{
 			Follow: o.Follow, Timestamps: o.Timestamps, Prefix: o.Prefix,
 			SinceSeconds: o.SinceSeconds, SinceTime: o.SinceTime, TailLines: o.TailLines, LimitBytes: o.LimitBytes,
-		}, connector.PollInterval, cloudwatch.WhileStored(deployments, d, locate))
+		}, connector.PollInterval, cloudwatch.UntilDeleted(deployments, d, locate))
 	})
 }

@@ -26,7 +26,7 @@ func newPlan(env genericregistry.Environment, connector *sagemaker.Connector) re
 			if err != nil {
 				return nil, err
 			}
-			deps := lifecycle.Dependencies{Connector: connector, Store: write.Store, Host: host, Clock: clock.RealClock{}}
+			deps := lifecycle.Dependencies{Connector: connector, APIReader: write.Store, Host: host, Clock: clock.RealClock{}}
 			plan, err := hosting.Plan(ctx, deps, write.Object, func(text string) { warning.AddWarning(ctx, "", text) })
 			return plan, sagemaker.APIError(err)
 		},

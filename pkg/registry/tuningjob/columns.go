@@ -19,7 +19,7 @@ var selectableFields = []genericregistry.Field[job]{
 	{Name: "status.hyperParameterTuningJobStatus", Value: jobStatus},
 }
 
-// The columns before State are the old operator's, and keep their places.
+// The columns before State match those of the SageMaker Operator for Kubernetes, in the same order.
 var printerColumns = []genericregistry.Column[job]{
 	{Name: "Status", Description: "SageMaker's status of the job.", Cell: jobStatus},
 	{Name: "Creation-Time", Description: "When the object was created.",

@@ -74,8 +74,8 @@ func protectServerFields(ctx context.Context, obj, old *job) {
 		return
 	}
 	status, stored := &obj.Status, old.Status.DeepCopy()
-	admission.Keep(ctx, "aws", &status.AWS, stored.AWS)
-	admission.Keep(ctx, "sageMakerHyperParameterTuningJobName", &status.SageMakerHyperParameterTuningJobName, stored.SageMakerHyperParameterTuningJobName)
-	admission.Keep(ctx, "hyperParameterTuningJobArn", &status.HyperParameterTuningJobARN, stored.HyperParameterTuningJobARN)
-	admission.Keep(ctx, "completionTime", &status.CompletionTime, stored.CompletionTime)
+	admission.RestoreServerField(ctx, "aws", &status.AWS, stored.AWS)
+	admission.RestoreServerField(ctx, "sageMakerHyperParameterTuningJobName", &status.SageMakerHyperParameterTuningJobName, stored.SageMakerHyperParameterTuningJobName)
+	admission.RestoreServerField(ctx, "hyperParameterTuningJobArn", &status.HyperParameterTuningJobARN, stored.HyperParameterTuningJobARN)
+	admission.RestoreServerField(ctx, "completionTime", &status.CompletionTime, stored.CompletionTime)
 }

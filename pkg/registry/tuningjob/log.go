@@ -30,6 +30,6 @@ func newLog(jobs genericregistry.Objects[job], boards *tuning.Leaderboards, conn
 		return cloudwatch.Open(ctx, logs.Window{
 			Follow: o.Follow, Timestamps: o.Timestamps, Prefix: o.Prefix,
 			SinceSeconds: o.SinceSeconds, SinceTime: o.SinceTime, TailLines: o.TailLines, LimitBytes: o.LimitBytes,
-		}, connector.PollInterval, cloudwatch.WhileStored(jobs, j, locate))
+		}, connector.PollInterval, cloudwatch.UntilDeleted(jobs, j, locate))
 	})
 }

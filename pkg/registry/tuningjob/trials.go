@@ -18,7 +18,7 @@ import (
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
-// trialsREST serves a job's leaderboard.
+// trialsREST serves the subresource "trials": a tuning job's training jobs, best first.
 type trialsREST struct {
 	jobs   genericregistry.Objects[job]
 	boards *tuning.Leaderboards

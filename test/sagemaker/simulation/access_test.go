@@ -32,7 +32,7 @@ func TestJobStartsOnceCredentialsAppear(t *testing.T) {
 
 func TestMappedRoleIsAssumedOnce(t *testing.T) {
 	w := newFixture(t, roleMap(t, `{role: "arn:aws:iam::222222222222:role/team"}`))
-	d, unlisted := w.serving(w.deployment("basic")), w.deployment("basic")
+	d, unlisted := w.createAndWaitReady(w.deployment("basic")), w.deployment("basic")
 	unlisted.Namespace = "unlisted"
 	w.create(unlisted)
 	w.run(10 * time.Minute)
@@ -59,20 +59,20 @@ func TestAnotherAccountCausesNoDuplicateAndNoLeak(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newFixture(t)
-			d, j := w.serving(w.deployment("basic")), w.job()
+			d, j := w.createAndWaitReady(w.deployment("basic")), w.job()
 			w.create(j)
 			w.run(30 * time.Second)
 			move(w)
 			w.restart()
 			w.delete(j)
-			equal(w, w.writesDuring(func() { w.run(step) }), nil)
+			equal(w, w.writesDuring(func() { w.run(transitionTime) }), nil)
 			w.expect(d, "False", "AccountChanged", emulator.DefaultAccount)
 			w.expect(j, "False", "AccountChanged", emulator.DefaultAccount)
 
 			w.flags = nil
 			w.setEnv("AWS_ACCESS_KEY_ID=rotated")
 			w.restart()
-			w.run(2 * step)
+			w.run(2 * transitionTime)
 			w.expect(d, "True", "InService")
 			w.expectGone(j)
 		})
@@ -103,7 +103,7 @@ func TestOnlyAllowedEndpointsAreCalled(t *testing.T) {
 
 func TestOutageOfSTSIsNotALackOfCredentials(t *testing.T) {
 	w := newFixture(t, roleMap(t, `{role: "arn:aws:iam::222222222222:role/team"}`))
-	d := w.serving(w.deployment("basic"))
+	d := w.createAndWaitReady(w.deployment("basic"))
 	w.fail("AssumeRole", emulator.Outage)
 	w.restart()
 	w.run(time.Minute)

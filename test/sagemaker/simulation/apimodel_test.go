@@ -162,10 +162,10 @@ func TestDefaultsAreThoseOfTheAPIModel(t *testing.T) {
 			w := newFixture(t)
 			d := w.deployment("shadow")
 			c.set(&d.Spec, false)
-			w.serving(d)
+			w.createAndWaitReady(d)
 			equal(w, c.applied(w), true)
 			w.edit(d, func() { c.set(&d.Spec, true) })
-			equal(w, w.writesDuring(func() { w.run(step) }), nil)
+			equal(w, w.writesDuring(func() { w.run(transitionTime) }), nil)
 			w.expect(d, "True", "InService")
 		})
 	}

@@ -18,7 +18,7 @@ import (
 
 const instanceCount = types.ScalableDimensionSageMakerVariantDesiredInstanceCount
 
-func tracking(least, most int32, metric string) *v1.VariantAutoscaling {
+func targetTracking(least, most int32, metric string) *v1.VariantAutoscaling {
 	return &v1.VariantAutoscaling{MinCapacity: &least, MaxCapacity: &most, TargetTracking: &v1.TargetTracking{PredefinedMetric: metric, TargetValue: new(resource.MustParse("0.7"))}}
 }
 
@@ -37,7 +37,7 @@ func (w *fixture) expectTargets(want ...string) {
 }
 
 func (w *fixture) putPolicyByHand(d *deployment, variant, name string) error {
-	_, err := w.consoleSession().Autoscaling.PutScalingPolicy(ctx, &scaling.PutScalingPolicyInput{
+	_, err := w.externalSession().Autoscaling.PutScalingPolicy(ctx, &scaling.PutScalingPolicyInput{
 		ServiceNamespace: "sagemaker", ResourceId: resourceID(d, variant), ScalableDimension: instanceCount, PolicyName: &name,
 		PolicyType: types.PolicyTypeStepScaling, StepScalingPolicyConfiguration: &types.StepScalingPolicyConfiguration{},
 	})
@@ -45,14 +45,14 @@ func (w *fixture) putPolicyByHand(d *deployment, variant, name string) error {
 }
 
 func (w *fixture) registerByHand(d *deployment, least, most int32) {
-	_, err := w.consoleSession().Autoscaling.RegisterScalableTarget(ctx, &scaling.RegisterScalableTargetInput{
+	_, err := w.externalSession().Autoscaling.RegisterScalableTarget(ctx, &scaling.RegisterScalableTargetInput{
 		ServiceNamespace: "sagemaker", ResourceId: resourceID(d, "main"), ScalableDimension: instanceCount, MinCapacity: &least, MaxCapacity: &most,
 	})
 	w.check(err)
 }
 
 func (w *fixture) deregisterByHand(d *deployment, variant string) error {
-	_, err := w.consoleSession().Autoscaling.DeregisterScalableTarget(ctx, &scaling.DeregisterScalableTargetInput{
+	_, err := w.externalSession().Autoscaling.DeregisterScalableTarget(ctx, &scaling.DeregisterScalableTargetInput{
 		ServiceNamespace: "sagemaker", ResourceId: resourceID(d, variant), ScalableDimension: instanceCount,
 	})
 	return err
@@ -62,7 +62,7 @@ func TestAutoscalingChangesInPlaceAsPlanned(t *testing.T) {
 	w := newFixture(t)
 	d := w.deployment("autoscaled")
 	w.create(d)
-	w.expectAsPlanned(d)
+	w.expectPlanMatchesWrites(d)
 	w.expectTargets("2-10 [mlplane-target-tracking]")
 	for _, c := range []struct {
 		edit   func(*v1.VariantAutoscaling)
@@ -73,34 +73,34 @@ func TestAutoscalingChangesInPlaceAsPlanned(t *testing.T) {
 		{func(a *v1.VariantAutoscaling) { a.MinCapacity = new(int32(5)) }, []string{"RegisterScalableTarget", "PutScalingPolicy"}},
 	} {
 		w.edit(d, func() { c.edit(d.Spec.ProductionVariants[0].Autoscaling) })
-		equal(w, w.writesDuring(func() { w.expectAsPlanned(d) }), c.writes)
+		equal(w, w.writesDuring(func() { w.expectPlanMatchesWrites(d) }), c.writes)
 	}
 	equal(w, w.liveVariants(), []string{"5:1"})
 	equal(w, *w.aws.Resources().Targets[0].Policies["renamed"].TargetTrackingScalingPolicyConfiguration.TargetValue, 0.7)
 
 	for _, key := range []string{"old", "new"} {
 		w.edit(d, func() { d.Spec.Tags = tags(key, "x") })
-		w.run(step)
+		w.run(transitionTime)
 	}
 	equal(w, w.aws.Resources().Targets[0].Tags, w.aws.Tags(d.Status.EndpointARN))
 
 	w.edit(d, func() { d.Spec.ProductionVariants[0].Autoscaling = nil })
-	w.expectAsPlanned(d)
+	w.expectPlanMatchesWrites(d)
 	w.expectTargets()
 	equal(w, []any{w.liveVariants(), len(d.Status.Autoscaling)}, []any{[]string{"5:1"}, 0})
 }
 
 func TestAutoscalingIsDeregisteredOnlyAroundRolloutsThatNeedIt(t *testing.T) {
 	w := newFixture(t)
-	d := w.serving(w.deployment("autoscaled"))
+	d := w.createAndWaitReady(w.deployment("autoscaled"))
 	w.aws.Autoscale(d.Status.EndpointName, "main", 8)
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	w.setImage(d, newImage)
-	w.expectAsPlanned(d)
+	w.expectPlanMatchesWrites(d)
 	equal(w, w.applied("DeregisterScalableTarget"), 0)
 
 	w.edit(d, func() { d.Spec.ProductionVariants[0].InstanceType = "ml.c5.large" })
-	equal(w, w.writesDuring(func() { w.expectAsPlanned(d) }),
+	equal(w, w.writesDuring(func() { w.expectPlanMatchesWrites(d) }),
 		[]string{"CreateEndpointConfig", "DeregisterScalableTarget", "UpdateEndpoint", "RegisterScalableTarget", "PutScalingPolicy", "DeleteEndpointConfig"})
 	w.expectTargets("2-10 [mlplane-target-tracking]")
 	equal(w, w.liveVariants(), []string{"8:1"})
@@ -110,7 +110,7 @@ func TestAutoscalingIsRestoredAfterAFailedRollout(t *testing.T) {
 	for name, edit := range map[string]func(*v1.ProductionVariant){
 		// These bounds are meant for the new instance type, so the old fleet must not get them.
 		"new type and bounds": func(v *v1.ProductionVariant) {
-			v.InstanceType, v.Autoscaling = "ml.g5.xlarge", tracking(1, 2, v1.MetricInvocationsPerInstance)
+			v.InstanceType, v.Autoscaling = "ml.g5.xlarge", targetTracking(1, 2, v1.MetricInvocationsPerInstance)
 		},
 		"variant replaced": func(v *v1.ProductionVariant) { v.VariantName, v.Autoscaling = "other", nil },
 	} {
@@ -120,10 +120,10 @@ func TestAutoscalingIsRestoredAfterAFailedRollout(t *testing.T) {
 		} {
 			t.Run(name+"/"+how, func(t *testing.T) {
 				w := newFixture(t)
-				d := w.serving(w.deployment("autoscaled"))
+				d := w.createAndWaitReady(w.deployment("autoscaled"))
 				fail(w)
 				w.edit(d, func() { edit(&d.Spec.ProductionVariants[0]) })
-				w.run(3 * step)
+				w.run(3 * transitionTime)
 				w.expect(d, "False", "RolloutFailed")
 				w.expectTargets("2-10 [mlplane-target-tracking]")
 				equal(w, w.applied("DeregisterScalableTarget"), 1)
@@ -139,13 +139,13 @@ func TestForeignPoliciesAndSchedulesAreNamedAndKept(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newFixture(t)
-			d := w.serving(w.deployment("autoscaled"))
-			client, id := w.consoleSession().Autoscaling, resourceID(d, "main")
+			d := w.createAndWaitReady(w.deployment("autoscaled"))
+			client, id := w.externalSession().Autoscaling, resourceID(d, "main")
 			w.check(w.putPolicyByHand(d, "main", "burst"))
 			_, err := client.PutScheduledAction(ctx, &scaling.PutScheduledActionInput{ServiceNamespace: "sagemaker", ResourceId: id, ScalableDimension: instanceCount, ScheduledActionName: new("nightly")})
 			w.check(err)
 			w.edit(d, func() { edit(&d.Spec.ProductionVariants[0]) })
-			w.expectAsPlanned(d)
+			w.expectPlanMatchesWrites(d)
 			w.expect(d, "False", "ForeignScalingPolicies", "the scaling policy burst", "the scheduled action nightly")
 			equal(w, w.applied("DeregisterScalableTarget"), 0)
 
@@ -153,7 +153,7 @@ func TestForeignPoliciesAndSchedulesAreNamedAndKept(t *testing.T) {
 			w.check(err)
 			_, err = client.DeleteScalingPolicy(ctx, &scaling.DeleteScalingPolicyInput{ServiceNamespace: "sagemaker", ResourceId: id, ScalableDimension: instanceCount, PolicyName: new("burst")})
 			w.check(err)
-			w.run(3 * step)
+			w.run(3 * transitionTime)
 			w.expect(d, "True", "InService")
 		})
 	}
@@ -161,23 +161,23 @@ func TestForeignPoliciesAndSchedulesAreNamedAndKept(t *testing.T) {
 
 func TestExistingTargetAndNamedPolicyAreTakenOverInPlace(t *testing.T) {
 	w := newFixture(t)
-	d := w.serving(w.deployment("basic"))
+	d := w.createAndWaitReady(w.deployment("basic"))
 	w.registerByHand(d, 1, 2)
 	w.check(w.putPolicyByHand(d, "main", "legacy"))
 	w.edit(d, func() {
-		d.Spec.ProductionVariants[0].Autoscaling = tracking(1, 3, "VariantInvocationsPerInstance")
+		d.Spec.ProductionVariants[0].Autoscaling = targetTracking(1, 3, "VariantInvocationsPerInstance")
 		d.Spec.ProductionVariants[0].Autoscaling.PolicyName = "legacy"
 	})
-	equal(w, w.writesDuring(func() { w.run(step) }), []string{"RegisterScalableTarget", "TagResource", "PutScalingPolicy"})
+	equal(w, w.writesDuring(func() { w.run(transitionTime) }), []string{"RegisterScalableTarget", "TagResource", "PutScalingPolicy"})
 	w.expectTargets("1-3 [legacy]")
 	w.edit(d, func() { d.Spec.ProductionVariants[0].Autoscaling = nil })
-	w.run(step)
+	w.run(transitionTime)
 	w.expectTargets()
 }
 
 func TestDeletedAutoscalingIsRestoredAndChangedBoundsAreKept(t *testing.T) {
 	w := newFixture(t)
-	d := w.serving(w.deployment("autoscaled"))
+	d := w.createAndWaitReady(w.deployment("autoscaled"))
 	w.registerByHand(d, 2, 30)
 	equal(w, w.writesDuring(func() { w.run(2 * time.Minute) }), nil)
 	w.expect(d, "True", "InService")
@@ -194,21 +194,21 @@ func TestAsyncEndpointScalesToZeroAndBack(t *testing.T) {
 	// A plan masks the values of variables, so it would differ from the real request.
 	d.Spec.Models[0].Containers[0].Environment = nil
 	w.create(d)
-	w.expectAsPlanned(d)
+	w.expectPlanMatchesWrites(d)
 	w.expectTargets("0-4 [mlplane-scale-from-zero mlplane-target-tracking]")
 	w.aws.Autoscale(d.Status.EndpointName, "main", 0)
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	w.setImage(d, newImage)
-	w.expectAsPlanned(d)
+	w.expectPlanMatchesWrites(d)
 	w.expect(d, "True", "InService")
 	equal(w, w.liveVariants(), []string{"0:1"})
 
 	w.aws.QueueRequest(d.Status.EndpointName, "main")
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	equal(w, w.liveVariants(), []string{"1:1"})
 
 	w.delete(d)
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	w.expectGone(d)
 	equal(w, w.aws.Resources(), emulator.Resources{})
 }
@@ -216,13 +216,13 @@ func TestAsyncEndpointScalesToZeroAndBack(t *testing.T) {
 func TestServerlessAutoscalingKeepsItsConcurrencyThroughARollout(t *testing.T) {
 	w := newFixture(t)
 	d := w.deployment("serverless")
-	d.Spec.ProductionVariants[0].Autoscaling = tracking(1, 8, v1.MetricProvisionedUtilization)
-	w.serving(d)
+	d.Spec.ProductionVariants[0].Autoscaling = targetTracking(1, 8, v1.MetricProvisionedUtilization)
+	w.createAndWaitReady(d)
 	equal(w, w.aws.Resources().Targets[0].ScalableDimension, types.ScalableDimensionSageMakerVariantDesiredProvisionedConcurrency)
 	w.aws.Autoscale(d.Status.EndpointName, "main", 6)
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	w.setImage(d, newImage)
-	w.expectAsPlanned(d)
+	w.expectPlanMatchesWrites(d)
 	w.expect(d, "True", "InService")
 	equal(w, *d.Status.ProductionVariants[0].CurrentServerlessConfig.ProvisionedConcurrency, 6)
 }
@@ -234,7 +234,7 @@ func TestEveryAutoscalingFieldReachesAWS(t *testing.T) {
 	spec.SuspendedState = &v1.SuspendedState{DynamicScalingInSuspended: new(true), ScheduledScalingSuspended: new(true)}
 	spec.TargetTracking.PredefinedMetric, spec.TargetTracking.DisableScaleIn = "", new(true)
 	spec.TargetTracking.CustomMetric = &v1.CustomMetric{Namespace: "/aws/sagemaker/Endpoints", MetricName: "CPUUtilization", Statistic: "Average", Unit: "Percent"}
-	w.serving(d)
+	w.createAndWaitReady(d)
 	policy := func() string {
 		return fmt.Sprint(w.requests("PutScalingPolicy")[w.applied("PutScalingPolicy")-1]["TargetTrackingScalingPolicyConfiguration"])
 	}
@@ -246,7 +246,7 @@ func TestEveryAutoscalingFieldReachesAWS(t *testing.T) {
 		spec := d.Spec.ProductionVariants[0].Autoscaling
 		spec.SuspendedState, spec.TargetTracking.CustomMetric.Dimensions = nil, []v1.KeyValuePair{{Name: "Queue", Value: new("a")}}
 	})
-	w.run(step)
+	w.run(transitionTime)
 	equal(w, policy(), "map[CustomizedMetricSpecification:map[Dimensions:[map[Name:Queue Value:a]]"+rest)
 	equal(w, *w.aws.Resources().Targets[0].SuspendedState.DynamicScalingInSuspended, false)
 }
@@ -263,10 +263,10 @@ func TestAutoscalingThatIAMDeniesCanBeRemovedAgain(t *testing.T) {
 			})
 			d := w.deployment("autoscaled")
 			w.create(d)
-			w.run(2 * step)
+			w.run(2 * transitionTime)
 			w.expect(d, "False", "AccessDenied")
 			w.edit(d, func() { d.Spec.ProductionVariants[0].Autoscaling = nil })
-			w.run(step)
+			w.run(transitionTime)
 			w.expect(d, "True", "InService")
 		})
 	}
@@ -280,8 +280,8 @@ func TestRolloutsKeepBoundsThatWereChangedOutside(t *testing.T) {
 		edit         func(*fixture, *deployment)
 		bounds, live string
 	}{
-		"model":         {func(w *fixture, d *deployment) { w.setImage(d, newImage); w.expectAsPlanned(d) }, "6-20", "16:1"},
-		"instance type": {func(w *fixture, d *deployment) { newType(w, d); w.expectAsPlanned(d) }, "6-20", "16:1"},
+		"model":         {func(w *fixture, d *deployment) { w.setImage(d, newImage); w.expectPlanMatchesWrites(d) }, "6-20", "16:1"},
+		"instance type": {func(w *fixture, d *deployment) { newType(w, d); w.expectPlanMatchesWrites(d) }, "6-20", "16:1"},
 		"failed":        {func(w *fixture, d *deployment) { w.aws.FailDeployments(1, "no capacity"); newType(w, d) }, "6-20", "16:1"},
 		"count": {func(w *fixture, d *deployment) {
 			w.edit(d, func() { d.Spec.ProductionVariants[0].InitialInstanceCount = new(int64(3)) })
@@ -295,24 +295,24 @@ func TestRolloutsKeepBoundsThatWereChangedOutside(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newFixture(t)
-			d := w.serving(w.deployment("autoscaled"))
+			d := w.createAndWaitReady(w.deployment("autoscaled"))
 			w.registerByHand(d, 6, 20)
-			w.run(2 * step)
+			w.run(2 * transitionTime)
 			w.aws.Autoscale(d.Status.EndpointName, "main", 16)
-			w.run(2 * step)
+			w.run(2 * transitionTime)
 			c.edit(w, d)
-			w.run(4 * step)
+			w.run(4 * transitionTime)
 			w.expectTargets(c.bounds + " [mlplane-target-tracking]")
 			equal(w, w.liveVariants(), []string{c.live})
 		})
 	}
 }
 
-func TestRolloutReadsBoundsThatWereChangedSinceTheLastAudit(t *testing.T) {
+func TestRolloutReadsBoundsThatWereChangedSinceTheLastDriftCheck(t *testing.T) {
 	w := newFixture(t)
-	d := w.serving(w.deployment("autoscaled"))
+	d := w.createAndWaitReady(w.deployment("autoscaled"))
 	w.registerByHand(d, 2, 20)
 	w.edit(d, func() { d.Spec.ProductionVariants[0].InstanceType = "ml.c5.large" })
-	w.run(4 * step)
+	w.run(4 * transitionTime)
 	w.expectTargets("2-20 [mlplane-target-tracking]")
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/mlplane/mlplane/test/emulator"
 )
 
-func (w *fixture) searchAndDeployment(image string) (*job, *deployment) {
+func (w *fixture) jobAndDeployment(image string) (*job, *deployment) {
 	j, d := w.job(), w.deployment("basic")
 	j.Spec.HyperParameterTuningJobName, j.Spec.TrainingJobDefinition.AlgorithmSpecification.TrainingImage = "search", image
 	container := &d.Spec.Models[0].Containers[0]
@@ -23,16 +23,16 @@ func (w *fixture) searchAndDeployment(image string) (*job, *deployment) {
 
 const bestArtifact = "s3://example-bucket/churn/models/search-002/output/model.tar.gz"
 
-func TestDeploymentWaitsForTheSearchAndPinsItsBestTrial(t *testing.T) {
+func TestDeploymentWaitsForTheTuningJobAndPinsItsBestTrial(t *testing.T) {
 	// The first trial of this image reports NaN, and SageMaker names it as the best.
 	w := newFixture(t)
-	j, d := w.searchAndDeployment("registry.example/trainer:diverges")
-	w.run(step + 30*time.Second)
+	j, d := w.jobAndDeployment("registry.example/trainer:diverges")
+	w.run(transitionTime + 30*time.Second)
 	w.expect(d, "False", "WaitingForTuningJob", j.Name)
 	w.expectResources(0, 0, 0)
 	equal(w, w.plan(d).Instances, []v1.InstanceChange{{InstanceType: "ml.m5.large", After: 1}})
 
-	w.run(3 * step)
+	w.run(3 * transitionTime)
 	w.expect(d, "True", "InService")
 	w.expect(j, "True", "Completed", "0.9318")
 	equal(w, d.Status.ModelArtifacts, []v1.ModelArtifact{{TuningJob: j.Name, TrainingJobName: "search-002", Objective: "0.9318", ModelDataURL: bestArtifact}})
@@ -47,24 +47,24 @@ func TestDeploymentWaitsForTheSearchAndPinsItsBestTrial(t *testing.T) {
 	w.run(0)
 	w.create(w.job())
 	w.restart()
-	equal(w, w.writesDuring(func() { w.run(4 * step) }), []string{"CreateHyperParameterTuningJob"})
+	equal(w, w.writesDuring(func() { w.run(4 * transitionTime) }), []string{"CreateHyperParameterTuningJob"})
 	w.expect(d, "True", "InService")
 }
 
-func TestFailedSearchIsNotDeployed(t *testing.T) {
+func TestFailedTuningJobIsNotDeployed(t *testing.T) {
 	w := newFixture(t)
-	_, d := w.searchAndDeployment(brokenImage)
-	w.run(4 * step)
+	_, d := w.jobAndDeployment(brokenImage)
+	w.run(4 * transitionTime)
 	w.expect(d, "False", "NoBestTrial", "has failed")
 	w.expectResources(0, 0, 0)
 }
 
-func TestStoppedSearchKeepsItsLeaderboardAndServesItsBestTrial(t *testing.T) {
+func TestStoppedTuningJobKeepsItsTrialsAndItsBestTrialIsServed(t *testing.T) {
 	w := newFixture(t)
-	j, d := w.searchAndDeployment(newImage)
-	w.run(step + 30*time.Second)
+	j, d := w.jobAndDeployment(newImage)
+	w.run(transitionTime + 30*time.Second)
 	w.edit(j, func() { j.Spec.Stop = new(true) })
-	w.run(4 * step)
+	w.run(4 * transitionTime)
 	w.expect(j, "True", "Stopped", "2 completed", "2 stopped")
 	equal(w, []any{state.OfTuningJob(j), w.applied("StopHyperParameterTuningJob")}, []any{state.Suspended, 1})
 	w.expect(d, "True", "InService")
@@ -85,18 +85,18 @@ func TestJobWithStopSetDoesNotStart(t *testing.T) {
 	j := w.job()
 	j.Spec.Stop = new(true)
 	w.create(j)
-	equal(w, w.writesDuring(func() { w.run(step) }), nil)
+	equal(w, w.writesDuring(func() { w.run(transitionTime) }), nil)
 	w.expect(j, "False", "Stopped", "spec.stop")
 	w.edit(j, func() { j.Spec.Stop = nil })
-	w.run(3 * step)
+	w.run(3 * transitionTime)
 	w.expect(j, "True", "Completed")
 }
 
 func TestJobCompletesWithoutThePermissionToDescribeTrials(t *testing.T) {
 	w := newFixture(t)
 	w.fail("DescribeTrainingJob", emulator.Denial)
-	j, d := w.searchAndDeployment(newImage)
-	w.run(3 * step)
+	j, d := w.jobAndDeployment(newImage)
+	w.run(3 * transitionTime)
 	w.expect(j, "True", "Completed", "0.9318")
 	w.expect(d, "False", "AccessDenied", "DescribeTrainingJob")
 }
@@ -104,14 +104,14 @@ func TestJobCompletesWithoutThePermissionToDescribeTrials(t *testing.T) {
 func TestAdoptedEndpointThatServesTheBestTrialWithASecretIsNotReplaced(t *testing.T) {
 	w := newFixture(t).withHost()
 	w.setToken("token")
-	_, d := w.searchAndDeployment(newImage)
+	_, d := w.jobAndDeployment(newImage)
 	w.edit(d, func() {
 		d.Spec.DeletionPolicy, d.Spec.Models[0].Containers[0].Environment = v1.DeletionPolicyRetain, tokenFrom("hub")
 	})
-	w.run(5 * step)
+	w.run(5 * transitionTime)
 	w.delete(d)
 	w.run(0)
-	successor := w.adopting(d.Status.EndpointName)
+	successor := w.deploymentThatAdopts(d.Status.EndpointName)
 	successor.Spec.Models = d.Spec.Models
-	equal(w, withoutTagging(w.writesDuring(func() { w.serving(successor) })), nil)
+	equal(w, withoutTagging(w.writesDuring(func() { w.createAndWaitReady(successor) })), nil)
 }

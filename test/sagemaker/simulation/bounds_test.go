@@ -51,20 +51,20 @@ func TestAutoscalingEditsKeepWhatTheyDoNotChange(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newFixture(t)
-			d := w.serving(w.deployment("autoscaled"))
-			_, err := w.consoleSession().Autoscaling.RegisterScalableTarget(ctx, &scaling.RegisterScalableTargetInput{
+			d := w.createAndWaitReady(w.deployment("autoscaled"))
+			_, err := w.externalSession().Autoscaling.RegisterScalableTarget(ctx, &scaling.RegisterScalableTargetInput{
 				ServiceNamespace: "sagemaker", ResourceId: resourceID(d, "main"), ScalableDimension: instanceCount,
 				MinCapacity: new(int32(4)), MaxCapacity: new(int32(8)), SuspendedState: &types.SuspendedState{DynamicScalingInSuspended: new(true)},
 			})
 			w.check(err)
-			w.run(2 * step)
+			w.run(2 * transitionTime)
 			w.edit(d, func() { c.edit(&d.Spec.ProductionVariants[0]) })
 			if c.fails {
 				w.aws.FailDeployments(1, "no capacity")
 			} else {
-				w.expectAsPlanned(d)
+				w.expectPlanMatchesWrites(d)
 			}
-			w.run(4 * step)
+			w.run(4 * transitionTime)
 			w.expectScaling(c.want)
 		})
 	}
@@ -72,22 +72,22 @@ func TestAutoscalingEditsKeepWhatTheyDoNotChange(t *testing.T) {
 
 func TestRevertingAPartlyAppliedEditRestoresTheBound(t *testing.T) {
 	w := newFixture(t)
-	d := w.serving(w.deployment("autoscaled"))
+	d := w.createAndWaitReady(w.deployment("autoscaled"))
 	w.registerByHand(d, 1, 10)
 	w.fail("PutScalingPolicy", emulator.Denial)
 	for _, most := range []int32{20, 10} {
 		w.edit(d, func() { d.Spec.ProductionVariants[0].Autoscaling.MaxCapacity = &most })
-		w.run(step)
+		w.run(transitionTime)
 		w.expectScaling(fmt.Sprint("1-", most))
 	}
 }
 
 func TestEmulatorTreatsResourceAndDimensionAsOptionalFilters(t *testing.T) {
 	w := newFixture(t)
-	d, serverless := w.serving(w.deployment("autoscaled")), w.deployment("serverless")
-	serverless.Spec.ProductionVariants[0].Autoscaling = tracking(1, 8, v1.MetricProvisionedUtilization)
-	w.serving(serverless)
-	client := w.consoleSession().Autoscaling
+	d, serverless := w.createAndWaitReady(w.deployment("autoscaled")), w.deployment("serverless")
+	serverless.Spec.ProductionVariants[0].Autoscaling = targetTracking(1, 8, v1.MetricProvisionedUtilization)
+	w.createAndWaitReady(serverless)
+	client := w.externalSession().Autoscaling
 	for _, c := range []struct {
 		id        *string
 		dimension types.ScalableDimension

@@ -16,13 +16,13 @@ func TestDeletionFromEveryState(t *testing.T) {
 	for _, status := range types.EndpointStatus("").Values() {
 		t.Run(string(status), func(t *testing.T) {
 			w := newFixture(t)
-			d := w.serving(w.deployment("basic"))
+			d := w.createAndWaitReady(w.deployment("basic"))
 			w.aws.SetStatus(d.Status.EndpointName, status, "")
 			w.delete(d)
 			writes := w.writesDuring(func() {
-				w.run(3 * step)
+				w.run(3 * transitionTime)
 				w.aws.SetStatus(d.Status.EndpointName, types.EndpointStatusInService, "")
-				w.run(3 * step)
+				w.run(3 * transitionTime)
 			})
 			equal(w, writes, deletionInOrder)
 			w.expectGone(d)
@@ -43,13 +43,13 @@ func TestDeletionWaitsForCreationAndSaysWhy(t *testing.T) {
 	w.expect(d, "False", "WaitingToDelete", "while it is Creating")
 
 	w.aws.SetStatus(d.Status.EndpointName, types.EndpointStatusFailed, "no capacity")
-	equal(w, w.writesDuring(func() { w.run(3 * step) }), deletionInOrder)
+	equal(w, w.writesDuring(func() { w.run(3 * transitionTime) }), deletionInOrder)
 	w.expectGone(d)
 }
 
 func TestFinalizerWaitsForDeletionAndStop(t *testing.T) {
 	w := newFixture(t)
-	d, j := w.serving(w.deployment("basic")), w.job()
+	d, j := w.createAndWaitReady(w.deployment("basic")), w.job()
 	w.create(j)
 	w.run(10 * time.Second)
 	w.delete(d)
@@ -60,7 +60,7 @@ func TestFinalizerWaitsForDeletionAndStop(t *testing.T) {
 	equal(w, []string{d.Status.EndpointStatus, j.Status.HyperParameterTuningJobStatus}, []string{"Deleting", "Stopping"})
 	w.expectResources(1, 1, 1)
 
-	w.run(step)
+	w.run(transitionTime)
 	w.expectGone(d)
 	w.expectGone(j)
 	w.expectResources(0, 0, 0)
@@ -69,7 +69,7 @@ func TestFinalizerWaitsForDeletionAndStop(t *testing.T) {
 
 func TestRetainDeletesAnObjectWithoutCredentials(t *testing.T) {
 	w := newFixture(t)
-	d, j := w.serving(w.deployment("basic")), w.job()
+	d, j := w.createAndWaitReady(w.deployment("basic")), w.job()
 	w.create(j)
 	w.run(10 * time.Second)
 	w.fail("", emulator.Revoked)
@@ -109,7 +109,7 @@ func TestJobThatFinishesJustBeforeStopIsRemoved(t *testing.T) {
 	w.run(10 * time.Second)
 	w.aws.Intercept(func(call emulator.Call) emulator.Fault {
 		if call.Action == "StopHyperParameterTuningJob" {
-			w.clock.SetTime(w.clock.Now().Add(2 * step))
+			w.clock.SetTime(w.clock.Now().Add(2 * transitionTime))
 		}
 		return emulator.Fault{}
 	})

@@ -16,7 +16,7 @@ import (
 	"github.com/mlplane/mlplane/test/emulator"
 )
 
-// fault is a failure that is injected into one call, to AWS or to the store.
+// fault is a failure that is injected into one call, to AWS or to the API server.
 type fault string
 
 const (
@@ -24,13 +24,13 @@ const (
 	throttling   fault = "throttling"
 	lostResponse fault = "lost response"
 	staleRead    fault = "stale read"
-	// A crash happens after a call to SageMaker has taken effect, or before a write to the store has.
+	// A crash happens after a call to SageMaker has taken effect, or before a write to the API server has.
 	crash fault = "crash"
 )
 
 var faults = []fault{throttling, lostResponse, staleRead, crash}
 
-// injectFaults chooses a fault by the number of the call, and returns the calls so far. A call to the store has no action.
+// injectFaults chooses a fault by the number of the call, and returns the calls so far. A call to the API server has no action.
 func (w *fixture) injectFaults(at func(call int) fault) *[]emulator.Call {
 	calls := new([]emulator.Call)
 	next := func(call emulator.Call) fault {
@@ -81,8 +81,8 @@ func (w *fixture) expectServes(d *deployment) {
 	equal(w, got, want)
 }
 
-// checkReadyIsTrue checks after every write that no object claims to be ready while SageMaker serves something else.
-func (w *fixture) checkReadyIsTrue(d *deployment) {
+// checkReadyIsAccurate checks after every write that no object claims to be ready while SageMaker serves something else.
+func (w *fixture) checkReadyIsAccurate(d *deployment) {
 	seen, writes := d.DeepCopy(), 0
 	w.afterReconcile = func() {
 		if writes == w.storeWrites {
@@ -145,22 +145,22 @@ var scenarios = map[string]func(*fixture, *deployment, *job) int{
 		w.run(0)
 		w.delete(j)
 		w.delete(d)
-		w.run(3 * step)
+		w.run(3 * transitionTime)
 		return 1
 	},
 	"updated, rolled back, scaled and retagged": func(w *fixture, d *deployment, j *job) int {
 		w.delete(j)
-		w.run(step + 40*time.Second)
+		w.run(transitionTime + 40*time.Second)
 		for _, image := range []string{brokenImage, newImage} {
 			w.setImage(d, image)
-			w.run(step + 50*time.Second)
+			w.run(transitionTime + 50*time.Second)
 			w.expectConverged(d)
 		}
 		w.edit(d, func() { d.Spec.ProductionVariants[0].InitialInstanceCount, d.Spec.Tags = new(int64(2)), tags("a", "1") })
-		w.run(step + 50*time.Second)
+		w.run(transitionTime + 50*time.Second)
 		w.expectConverged(d)
 		w.delete(d)
-		w.run(2 * step)
+		w.run(2 * transitionTime)
 		return 3
 	},
 }
@@ -178,7 +178,7 @@ func TestEveryFaultAtEveryCall(t *testing.T) {
 			d, j := w.deployment("basic"), w.endlessJob()
 			w.create(d)
 			w.create(j)
-			w.checkReadyIsTrue(d)
+			w.checkReadyIsAccurate(d)
 			w.expectNoLeaksOrDuplicates(d, j, run(w, d, j))
 			return *calls
 		}
@@ -218,7 +218,7 @@ var edits = map[string]func(spec *v1.HostingDeploymentSpec, n int64){
 }
 
 func TestRandomEditsAndFaultsNeverDuplicateOrLeak(t *testing.T) {
-	pause := rapid.SampledFrom([]time.Duration{0, time.Second, 5 * time.Second, 25 * time.Second, step, step + 10*time.Second, 2 * step})
+	pause := rapid.SampledFrom([]time.Duration{0, time.Second, 5 * time.Second, 25 * time.Second, transitionTime, transitionTime + 10*time.Second, 2 * transitionTime})
 	rapid.Check(t, func(t *rapid.T) {
 		w := newFixture(t)
 		// The faults repeat, so that every call of a long run is exposed.
@@ -233,7 +233,7 @@ func TestRandomEditsAndFaultsNeverDuplicateOrLeak(t *testing.T) {
 		d, j := w.deployment("canary"), w.endlessJob()
 		w.create(d)
 		w.create(j)
-		w.checkReadyIsTrue(d)
+		w.checkReadyIsAccurate(d)
 		changes := rapid.SliceOfN(rapid.SampledFrom(slices.Sorted(maps.Keys(edits))), 0, 10).Draw(t, "edits")
 		for _, change := range changes {
 			w.run(pause.Draw(t, "pause"))
@@ -243,14 +243,14 @@ func TestRandomEditsAndFaultsNeverDuplicateOrLeak(t *testing.T) {
 		w.delete(j)
 		if rapid.Bool().Draw(t, "let it converge") {
 			faultsOff = true
-			w.run(8 * step)
+			w.run(8 * transitionTime)
 			w.expectConverged(d)
 			faultsOff = false
 		}
 		w.delete(d)
-		w.run(3 * step)
+		w.run(3 * transitionTime)
 		faultsOff = true
-		w.run(4 * step)
+		w.run(4 * transitionTime)
 		w.expectNoLeaksOrDuplicates(d, j, 1+len(changes))
 	})
 }

@@ -31,7 +31,7 @@ func TestEveryFieldReachesSageMaker(t *testing.T) {
 	for _, path := range manifests(t) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			w := newFixture(t)
-			spec, sent := w.drive(w.load(path))
+			spec, sent := w.runUntilReady(w.load(path))
 			compare(t, "spec", reflect.ValueOf(spec), sent, arrived)
 		})
 	}
@@ -55,8 +55,8 @@ func manifests(t *testing.T) (all []string) {
 
 type tree = map[string]any
 
-// drive returns an object's spec, and the requests that it caused, put together in the shape of that spec.
-func (w *fixture) drive(obj client.Object) (spec any, sent tree) {
+// runUntilReady returns an object's spec, and the requests that it caused, put together in the shape of that spec.
+func (w *fixture) runUntilReady(obj client.Object) (spec any, sent tree) {
 	if j, ok := obj.(*job); ok {
 		parent := w.job()
 		parent.Name, parent.Spec.HyperParameterTuningJobName = "parent", "parent"
@@ -64,15 +64,15 @@ func (w *fixture) drive(obj client.Object) (spec any, sent tree) {
 			parent.Spec.HyperParameterTuningJobName = warm.ParentHyperParameterTuningJobs[0].HyperParameterTuningJobName
 		}
 		w.create(parent)
-		w.run(3 * step)
+		w.run(3 * transitionTime)
 		w.create(j)
-		w.run(5 * step)
+		w.run(5 * transitionTime)
 		w.expect(j, "True", "Completed")
 		return j.Spec, w.requests("CreateHyperParameterTuningJob")[1]
 	}
-	d := w.serving(obj.(*deployment))
+	d := w.createAndWaitReady(obj.(*deployment))
 	w.edit(d, func() { d.Spec.Redeploy = "once" })
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	w.expect(d, "True", "InService")
 
 	sent = w.requests("CreateEndpointConfig")[1]

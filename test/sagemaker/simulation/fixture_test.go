@@ -1,5 +1,5 @@
 // Package simulation runs the real reconcilers and the AWS SDK against the emulator, on a fake clock.
-// The store is a fake, so that hours pass in milliseconds and a crash can happen at any call.
+// The API server (the field store) is a fake client, so that hours pass in milliseconds and a crash can happen at any call.
 package simulation
 
 import (
@@ -44,8 +44,8 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-// step is how long the emulator's transitions and trials take.
-const step = 90 * time.Second
+// transitionTime is how long the emulator's transitions and trials take.
+const transitionTime = 90 * time.Second
 
 func TestMain(m *testing.M) {
 	// The command line, which is parsed later, can override these.
@@ -107,7 +107,7 @@ type controller struct {
 func newFixture(t T, flags ...string) *fixture {
 	w := &fixture{t: t, flags: flags, storeID: "store", events: record.NewFakeRecorder(10000)}
 	w.clock = testingclock.NewFakePassiveClock(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC))
-	w.aws = emulator.New(w.clock, step)
+	w.aws = emulator.New(w.clock, transitionTime)
 	server := httptest.NewServer(w)
 	t.Cleanup(server.Close)
 	t.Cleanup(w.checkCalls)
@@ -216,7 +216,7 @@ func newController[O client.Object](w *fixture, kind lifecycle.Kind[O]) *control
 }
 
 func (w *fixture) dependencies() lifecycle.Dependencies {
-	return lifecycle.Dependencies{Connector: w.connector, Store: w.store, StoreID: w.storeID, Host: w.host, Clock: w.clock}
+	return lifecycle.Dependencies{Connector: w.connector, APIReader: w.store, StoreID: w.storeID, Host: w.host, Clock: w.clock}
 }
 
 var errCrashed = errors.New("crashed")
@@ -317,7 +317,7 @@ func withoutJitter(delay time.Duration) time.Duration {
 	return time.Second
 }
 
-// create stores an object with its status, as an import does.
+// create stores an object with its status, as a migration from a CRD does.
 func (w *fixture) create(obj client.Object) {
 	w.t.Helper()
 	w.objects++

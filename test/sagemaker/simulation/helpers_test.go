@@ -64,11 +64,11 @@ func (w *fixture) job() *job {
 	return w.load(harness.Path("artifacts", "examples", "tuningjob", "basic.yaml")).(*job)
 }
 
-// serving creates a deployment, and waits until it is ready.
-func (w *fixture) serving(d *deployment) *deployment {
+// createAndWaitReady creates a deployment, and waits until it is ready.
+func (w *fixture) createAndWaitReady(d *deployment) *deployment {
 	w.t.Helper()
 	w.create(d)
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	w.expect(d, metav1.ConditionTrue, "InService")
 	return d
 }
@@ -182,10 +182,10 @@ func (w *fixture) fail(prefix string, failure *emulator.Error) {
 	})
 }
 
-// console is someone else's client of the same account.
-func (w *fixture) console() *sdk.Client { return w.consoleSession().Client }
+// externalClient is someone else's client of the same account.
+func (w *fixture) externalClient() *sdk.Client { return w.externalSession().Client }
 
-func (w *fixture) consoleSession() *sagemaker.Session {
+func (w *fixture) externalSession() *sagemaker.Session {
 	w.t.Helper()
 	session, err := w.connector.Connect(ctx, "default", &v1.CommonSpec{Region: "us-west-2"})
 	w.check(err)

@@ -15,7 +15,7 @@ import (
 // foreignEndpoint makes what the basic example describes, without tags.
 func (w *fixture) foreignEndpoint(name, config, model string) {
 	w.t.Helper()
-	aws, spec := w.console(), w.deployment("basic").Spec.Models[0]
+	aws, spec := w.externalClient(), w.deployment("basic").Spec.Models[0]
 	container := spec.Containers[0]
 	_, err := aws.CreateModel(ctx, &sdk.CreateModelInput{ModelName: &model, ExecutionRoleArn: &spec.ExecutionRoleARN, PrimaryContainer: &types.ContainerDefinition{
 		ContainerHostname: &container.ContainerHostname, Image: &container.Image, ModelDataUrl: &container.ModelDataURL, Mode: types.ContainerModeSingleModel,
@@ -38,7 +38,7 @@ func TestNameClashIsReportedAndHarmless(t *testing.T) {
 	first, second, firstJob, secondJob := w.deployment("basic"), w.deployment("basic"), w.job(), w.job()
 	first.Spec.EndpointName, second.Spec.EndpointName, second.Namespace = "shared", "shared", "other"
 	firstJob.Spec.HyperParameterTuningJobName, secondJob.Spec.HyperParameterTuningJobName, secondJob.Namespace = "shared", "shared", "other"
-	w.serving(first)
+	w.createAndWaitReady(first)
 	w.create(firstJob)
 	w.run(time.Second)
 	writes := w.writesDuring(func() {
@@ -61,7 +61,7 @@ func TestNameClashIsReportedAndHarmless(t *testing.T) {
 	w.expect(first, "True", "InService")
 }
 
-func TestAdoptionLeavesHandMadePartsAlone(t *testing.T) {
+func TestAdoptionKeepsManuallyCreatedConfigsAndModels(t *testing.T) {
 	w := newFixture(t)
 	// The names look generated, which must not make them count as owned.
 	config := "legacy-" + strings.Repeat("ab", 16)
@@ -69,36 +69,36 @@ func TestAdoptionLeavesHandMadePartsAlone(t *testing.T) {
 	d := w.deployment("basic")
 	d.Spec.EndpointName = "legacy"
 	w.create(d)
-	equal(w, w.writesDuring(func() { w.run(step) }), nil)
+	equal(w, w.writesDuring(func() { w.run(transitionTime) }), nil)
 	w.expect(d, "False", "NameConflict", "spec.adoptExisting")
 
 	w.edit(d, func() { d.Spec.AdoptExisting = new(true) })
-	equal(w, withoutTagging(w.writesDuring(func() { w.run(step) })), nil)
+	equal(w, withoutTagging(w.writesDuring(func() { w.run(transitionTime) })), nil)
 	w.expect(d, "True", "InService")
 	equal(w, d.Status.EndpointConfigName, config)
 
 	w.setImage(d, newImage)
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	w.expect(d, "True", "InService")
 	w.delete(d)
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	w.expectResources(1, 1, 0)
 	equal(w, w.aws.Tags(*w.aws.Resources().Models[0].ModelArn), nil)
 }
 
-func TestRetainedResourcesPassToASuccessor(t *testing.T) {
+func TestRetainedResourcesAreAdoptedByANewObject(t *testing.T) {
 	w := newFixture(t)
 	first, second := w.deployment("canary"), w.deployment("canary")
 	first.Spec.DeletionPolicy, second.Spec.AdoptExisting = v1.DeletionPolicyRetain, new(true)
-	w.delete(w.serving(first))
+	w.delete(w.createAndWaitReady(first))
 	w.run(time.Second)
-	equal(w, withoutTagging(w.writesDuring(func() { w.serving(second) })), nil)
+	equal(w, withoutTagging(w.writesDuring(func() { w.createAndWaitReady(second) })), nil)
 	w.delete(second)
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	w.expectResources(0, 0, 0)
 }
 
-func TestImportChangesNothing(t *testing.T) {
+func TestMigratedDeploymentChangesNothing(t *testing.T) {
 	w := newFixture(t)
 	suffix := "-" + strings.Repeat("ab", 16)
 	w.foreignEndpoint("churn"+suffix, "churn-1"+suffix, "churn-model"+suffix)
@@ -106,44 +106,44 @@ func TestImportChangesNothing(t *testing.T) {
 	d.Finalizers = []string{v1.Finalizer}
 	d.Status.EndpointName, d.Status.EndpointStatus, d.Status.EndpointConfigName = "churn"+suffix, "InService", "churn-1"+suffix
 	d.Status.ModelNames = []v1.KeyValuePair{{Name: "churn", Value: new("churn-model" + suffix)}}
-	equal(w, withoutTagging(w.writesDuring(func() { w.serving(d) })), nil)
+	equal(w, withoutTagging(w.writesDuring(func() { w.createAndWaitReady(d) })), nil)
 	equal(w, d.Status.ModelNames, []v1.KeyValuePair{{Name: "churn", Value: new("churn-model" + suffix)}})
 
 	w.delete(d)
-	equal(w, w.writesDuring(func() { w.run(2 * step) }), deletionInOrder)
+	equal(w, w.writesDuring(func() { w.run(2 * transitionTime) }), deletionInOrder)
 }
 
-func TestImportedJobIsNeverStarted(t *testing.T) {
+func TestMigratedOrExportedJobIsNeverStarted(t *testing.T) {
 	w := newFixture(t)
 	finished, exported := w.job(), w.job()
 	finished.Status.SageMakerHyperParameterTuningJobName, finished.Status.HyperParameterTuningJobStatus = "finished", "Completed"
 	exported.Name, exported.Spec.HyperParameterTuningJobName, exported.Spec.AdoptExisting = "exported", "exported", new(true)
 	w.create(finished)
 	w.create(exported)
-	equal(w, w.writesDuring(func() { w.run(step) }), nil)
+	equal(w, w.writesDuring(func() { w.run(transitionTime) }), nil)
 	w.expect(finished, "True", "Completed")
 	w.expect(exported, "False", "JobNotFound")
 }
 
 func TestEndpointWithANewOwnerIsNotChanged(t *testing.T) {
 	w := newFixture(t)
-	d := w.serving(w.deployment("basic"))
-	_, err := w.console().AddTags(ctx, &sdk.AddTagsInput{
+	d := w.createAndWaitReady(w.deployment("basic"))
+	_, err := w.externalClient().AddTags(ctx, &sdk.AddTagsInput{
 		ResourceArn: &d.Status.EndpointARN, Tags: []types.Tag{{Key: new(v1.OwnerTag), Value: new("another/cluster/uid")}},
 	})
 	w.check(err)
 	writes := w.writesDuring(func() {
 		w.setImage(d, newImage)
-		w.run(step)
+		w.run(transitionTime)
 		w.expect(d, "False", "NameConflict")
 		w.delete(d)
-		w.run(step)
+		w.run(transitionTime)
 	})
 	equal(w, writes, nil)
 	w.expectGone(d)
 }
 
-func TestSecondImportOfAnEndpointDeletesNothing(t *testing.T) {
+func TestSecondMigratedObjectForAnEndpointDeletesNothing(t *testing.T) {
 	w := newFixture(t)
 	suffix := "-" + strings.Repeat("ab", 16)
 	w.foreignEndpoint("shared", "config"+suffix, "model"+suffix)
@@ -151,11 +151,11 @@ func TestSecondImportOfAnEndpointDeletesNothing(t *testing.T) {
 	first.Status.EndpointName, first.Status.EndpointConfigName = "shared", "config"+suffix
 	second := first.DeepCopy()
 	second.Name = "second"
-	w.serving(first)
+	w.createAndWaitReady(first)
 	w.create(second)
 	w.run(time.Second)
 	w.expect(second, "False", "NameConflict")
 	w.delete(second)
-	equal(w, w.writesDuring(func() { w.run(step) }), nil)
+	equal(w, w.writesDuring(func() { w.run(transitionTime) }), nil)
 	w.expectGone(second)
 }

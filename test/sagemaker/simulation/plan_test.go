@@ -28,7 +28,7 @@ func (w *fixture) request(action string, body []byte) string {
 	return fmt.Sprint(action, fields)
 }
 
-// plan plans a stored deployment.
+// plan returns the dry run of a stored deployment.
 func (w *fixture) plan(d *deployment) *v1.HostingDeploymentPlan {
 	w.t.Helper()
 	var plan *v1.HostingDeploymentPlan
@@ -45,15 +45,15 @@ func (w *fixture) plan(d *deployment) *v1.HostingDeploymentPlan {
 	return plan
 }
 
-// expectAsPlanned compares every write of a plan, and its outcome, with what the controller then does.
-func (w *fixture) expectAsPlanned(d *deployment) *v1.HostingDeploymentPlan {
+// expectPlanMatchesWrites compares every write of a plan, and its outcome, with what the controller then does.
+func (w *fixture) expectPlanMatchesWrites(d *deployment) *v1.HostingDeploymentPlan {
 	w.t.Helper()
 	plan := w.plan(d)
 	var planned, done []string
 	for _, call := range plan.Calls {
 		planned = append(planned, w.request(call.Action, call.Request.Raw))
 	}
-	writes := slices.DeleteFunc(w.callsDuring(func() { w.run(8 * step) }), func(call emulator.Call) bool { return !call.IsWrite() })
+	writes := slices.DeleteFunc(w.callsDuring(func() { w.run(8 * transitionTime) }), func(call emulator.Call) bool { return !call.IsWrite() })
 	for _, call := range writes {
 		done = append(done, w.request(call.Action, call.Body))
 	}
@@ -70,7 +70,7 @@ func (w *fixture) expectAsPlanned(d *deployment) *v1.HostingDeploymentPlan {
 	return plan
 }
 
-func TestAnyEditsAtAnyMomentGoAsPlanned(t *testing.T) {
+func TestPlanMatchesControllerAfterRandomEdits(t *testing.T) {
 	edits := []func(*v1.HostingDeploymentSpec, int64){
 		func(s *v1.HostingDeploymentSpec, n int64) { s.ProductionVariants[0].InitialInstanceCount = &n },
 		func(s *v1.HostingDeploymentSpec, n int64) { s.ProductionVariants[1].InitialInstanceCount = &n },
@@ -87,24 +87,24 @@ func TestAnyEditsAtAnyMomentGoAsPlanned(t *testing.T) {
 		d := w.deployment("canary")
 		w.create(d)
 		for range rapid.IntRange(0, 3).Draw(t, "rounds") {
-			w.run(rapid.SampledFrom([]time.Duration{0, step / 2, 3 * step, 6 * step}).Draw(t, "wait"))
+			w.run(rapid.SampledFrom([]time.Duration{0, transitionTime / 2, 3 * transitionTime, 6 * transitionTime}).Draw(t, "wait"))
 			w.edit(d, func() {
 				for _, i := range rapid.SliceOfN(rapid.IntRange(0, len(edits)-1), 1, 4).Draw(t, "edits") {
 					edits[i](&d.Spec, rapid.Int64Range(1, 4).Draw(t, "number"))
 				}
 			})
 		}
-		w.expectAsPlanned(d)
+		w.expectPlanMatchesWrites(d)
 	})
 }
 
-func TestFailedEndpointsGoAsPlanned(t *testing.T) {
+func TestPlanMatchesControllerForFailedEndpoints(t *testing.T) {
 	redeploy := func(w *fixture, d *deployment) {
 		w.edit(d, func() { d.Spec.Redeploy, d.Spec.Tags = "now", tags("a", "b") })
 	}
 	setStatus := func(w *fixture, d *deployment, status types.EndpointStatus, reason string) {
 		w.aws.SetStatus(d.Status.EndpointName, status, reason)
-		w.run(step)
+		w.run(transitionTime)
 	}
 	for name, c := range map[string]struct {
 		history         func(*fixture, *deployment)
@@ -115,24 +115,24 @@ func TestFailedEndpointsGoAsPlanned(t *testing.T) {
 			setStatus(w, d, types.EndpointStatusFailed, "unhealthy")
 			redeploy(w, d)
 		}, 8, 0},
-		"rolled back": {func(w *fixture, d *deployment) { w.setImage(d, brokenImage); w.run(3 * step) }, 0, 1},
+		"rolled back": {func(w *fixture, d *deployment) { w.setImage(d, brokenImage); w.run(3 * transitionTime) }, 0, 1},
 		"rolled back and reverted": {func(w *fixture, d *deployment) {
 			good := d.Spec.Models[0].Containers[0].Image
 			w.setImage(d, brokenImage)
-			w.run(3 * step)
+			w.run(3 * transitionTime)
 			w.setImage(d, good)
 		}, 2, 0},
 		"being deleted by someone": {func(w *fixture, d *deployment) {
-			_, err := w.console().DeleteEndpoint(ctx, &sdk.DeleteEndpointInput{EndpointName: &d.Status.EndpointName})
+			_, err := w.externalClient().DeleteEndpoint(ctx, &sdk.DeleteEndpointInput{EndpointName: &d.Status.EndpointName})
 			w.check(err)
 		}, 1, 0},
 		"already scaled by someone": {func(w *fixture, d *deployment) {
-			_, err := w.console().UpdateEndpointWeightsAndCapacities(ctx, &sdk.UpdateEndpointWeightsAndCapacitiesInput{
+			_, err := w.externalClient().UpdateEndpointWeightsAndCapacities(ctx, &sdk.UpdateEndpointWeightsAndCapacitiesInput{
 				EndpointName:                &d.Status.EndpointName,
 				DesiredWeightsAndCapacities: []types.DesiredWeightAndCapacity{{VariantName: new("main"), DesiredInstanceCount: new(int32(6))}},
 			})
 			w.check(err)
-			w.run(2 * step)
+			w.run(2 * transitionTime)
 			w.edit(d, func() {
 				d.Spec.Redeploy, d.Spec.RetainAllVariantProperties, d.Spec.ProductionVariants[0].InitialInstanceCount = "now", new(true), new(int64(6))
 			})
@@ -140,21 +140,21 @@ func TestFailedEndpointsGoAsPlanned(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newFixture(t)
-			d := w.serving(w.deployment("basic"))
+			d := w.createAndWaitReady(w.deployment("basic"))
 			c.history(w, d)
-			plan := w.expectAsPlanned(d)
+			plan := w.expectPlanMatchesWrites(d)
 			equal(w, []int{len(plan.Calls), len(plan.Problems)}, []int{c.calls, c.problems})
 		})
 	}
 }
 
-func TestAdoptionGoesAsPlanned(t *testing.T) {
+func TestPlanMatchesControllerForAdoption(t *testing.T) {
 	w := newFixture(t)
 	w.foreignEndpoint("legacy", "legacy-config", "legacy-model")
 	d := w.deployment("basic")
 	d.Spec.EndpointName, d.Spec.Models[0].Containers[0].Image = "legacy", newImage
 	w.create(d)
-	equal(w, w.expectAsPlanned(d).Problems[0].Reason, "NameConflict")
+	equal(w, w.expectPlanMatchesWrites(d).Problems[0].Reason, "NameConflict")
 	w.edit(d, func() { d.Spec.AdoptExisting = new(true) })
-	equal(w, w.expectAsPlanned(d).ReplacesFleet, true)
+	equal(w, w.expectPlanMatchesWrites(d).ReplacesFleet, true)
 }

@@ -19,7 +19,7 @@ func (w *fixture) createEndpoints(name string, size int) []*deployment {
 		deployments[i].Name = fmt.Sprint("endpoint-", i)
 		w.create(deployments[i])
 	}
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	for _, d := range deployments {
 		w.expect(d, "True", "InService")
 	}
@@ -113,9 +113,9 @@ func TestRunningJobsAreDescribedOnlyWhenTheyChange(t *testing.T) {
 		j.Name = fmt.Sprint("job-", i)
 		w.create(j)
 	}
-	w.run(step / 2)
-	equal(w, countOf(w.callsDuring(func() { w.run(step / 3) }), "DescribeHyperParameterTuningJob"), 0)
-	w.run(step / 3)
+	w.run(transitionTime / 2)
+	equal(w, countOf(w.callsDuring(func() { w.run(transitionTime / 3) }), "DescribeHyperParameterTuningJob"), 0)
+	w.run(transitionTime / 3)
 	j := w.job()
 	j.Name = "job-7"
 	w.expect(j, "False", "InProgress", "2 completed")

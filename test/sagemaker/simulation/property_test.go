@@ -17,7 +17,7 @@ import (
 	"github.com/mlplane/mlplane/test/emulator"
 )
 
-// history is one random life of a deployment. It knows only what the user did and what the emulator holds.
+// history is a random sequence of actions on a deployment. It knows only what the user did and what the emulator holds.
 type history struct {
 	*fixture
 	d *deployment
@@ -86,7 +86,7 @@ var actions = map[string]func(h *history, i int, variant string, n int64){
 	"edit autoscaling": func(h *history, i int, variant string, n int64) {
 		h.bounds[variant] = append(h.bounds[variant], int32(n), int32(4*n))
 		h.editSpec(func(s *v1.HostingDeploymentSpec) {
-			if s.ProductionVariants[i].Autoscaling = tracking(int32(n), int32(4*n), v1.MetricInvocationsPerInstance); n == 4 {
+			if s.ProductionVariants[i].Autoscaling = targetTracking(int32(n), int32(4*n), v1.MetricInvocationsPerInstance); n == 4 {
 				s.ProductionVariants[i].Autoscaling = nil
 			}
 		})
@@ -98,12 +98,12 @@ var actions = map[string]func(h *history, i int, variant string, n int64){
 		h.aws.Autoscale(h.spec.EndpointName, variant, int32(3*n))
 	},
 	"change weights by hand": func(h *history, i int, _ string, n int64) {
-		_, _ = h.console().UpdateEndpointWeightsAndCapacities(ctx, &sdk.UpdateEndpointWeightsAndCapacitiesInput{
+		_, _ = h.externalClient().UpdateEndpointWeightsAndCapacities(ctx, &sdk.UpdateEndpointWeightsAndCapacitiesInput{
 			EndpointName: &h.spec.EndpointName, DesiredWeightsAndCapacities: canaryWeights(float32(n)/2, float32(9*i)),
 		})
 	},
 	"change a count by hand": func(h *history, _ int, variant string, n int64) {
-		_, _ = h.console().UpdateEndpointWeightsAndCapacities(ctx, &sdk.UpdateEndpointWeightsAndCapacitiesInput{
+		_, _ = h.externalClient().UpdateEndpointWeightsAndCapacities(ctx, &sdk.UpdateEndpointWeightsAndCapacitiesInput{
 			EndpointName: &h.spec.EndpointName, DesiredWeightsAndCapacities: []types.DesiredWeightAndCapacity{{VariantName: &variant, DesiredInstanceCount: new(int32(20 + n))}},
 		})
 	},
@@ -112,12 +112,12 @@ var actions = map[string]func(h *history, i int, variant string, n int64){
 	"delete a resource by hand": func(h *history, i int, _ string, n int64) {
 		switch all := h.aws.Resources(); {
 		case n == 1 && len(all.Configs) > 0:
-			_, _ = h.console().DeleteEndpointConfig(ctx, &sdk.DeleteEndpointConfigInput{EndpointConfigName: all.Configs[i%len(all.Configs)].EndpointConfigName})
+			_, _ = h.externalClient().DeleteEndpointConfig(ctx, &sdk.DeleteEndpointConfigInput{EndpointConfigName: all.Configs[i%len(all.Configs)].EndpointConfigName})
 		case n == 2 && len(all.Models) > i:
-			_, _ = h.console().DeleteModel(ctx, &sdk.DeleteModelInput{ModelName: all.Models[i].ModelName})
+			_, _ = h.externalClient().DeleteModel(ctx, &sdk.DeleteModelInput{ModelName: all.Models[i].ModelName})
 		default:
 			h.fleets++
-			_, _ = h.console().DeleteEndpoint(ctx, &sdk.DeleteEndpointInput{EndpointName: &h.spec.EndpointName})
+			_, _ = h.externalClient().DeleteEndpoint(ctx, &sdk.DeleteEndpointInput{EndpointName: &h.spec.EndpointName})
 		}
 	},
 }
@@ -198,7 +198,7 @@ func (h *history) checkReady() {
 
 // expectStable checks a deployment long after the last action and fault.
 func (h *history) expectStable() {
-	equal(h.fixture, h.writesDuring(func() { h.run(3 * step) }), nil)
+	equal(h.fixture, h.writesDuring(func() { h.run(3 * transitionTime) }), nil)
 	h.refresh(h.d)
 	ready := condition.Find(h.d.Status.Conditions, condition.Ready)
 	if !slices.Contains([]string{"InService", "RolloutFailed", "EndpointFailed", "Drifted", "ForeignScalingPolicies", "LiveConfigDeleted"}, ready.Reason) {
@@ -216,14 +216,14 @@ func (h *history) expectStable() {
 }
 
 func TestRandomHistoriesKeepTrafficCapacityAndOwnershipRules(t *testing.T) {
-	pause := rapid.SampledFrom([]time.Duration{0, 25 * time.Second, step + 25*time.Second, 2 * step, 3 * step})
+	pause := rapid.SampledFrom([]time.Duration{0, 25 * time.Second, transitionTime + 25*time.Second, 2 * transitionTime, 3 * transitionTime})
 	rapid.Check(t, func(t *rapid.T) {
 		h := &history{fixture: newFixture(t).withHost(), editedCounts: map[string]bool{}, bounds: map[string][]int32{"stable": {2, 12}}, fleets: 1}
 		h.setToken("token")
 		h.d = h.deployment("canary")
 		h.d.Spec.DeploymentConfig, h.d.Spec.Models[1].Containers[0].Environment = nil, tokenFrom("hub")
-		h.d.Spec.ProductionVariants[0].Autoscaling = tracking(2, 12, v1.MetricInvocationsPerInstance)
-		h.spec = *h.serving(h.d).Spec.DeepCopy()
+		h.d.Spec.ProductionVariants[0].Autoscaling = targetTracking(2, 12, v1.MetricInvocationsPerInstance)
+		h.spec = *h.createAndWaitReady(h.d).Spec.DeepCopy()
 
 		schedule, faultsOn := rapid.SliceOfN(rapid.SampledFrom(append(make([]fault, 30), faults...)), 60, 120).Draw(t, "faults"), true
 		h.injectFaults(func(call int) fault {
@@ -240,15 +240,15 @@ func TestRandomHistoriesKeepTrafficCapacityAndOwnershipRules(t *testing.T) {
 		}
 		if rapid.Bool().Draw(t, "let it stabilize") {
 			faultsOn = false
-			h.run(12 * step)
+			h.run(12 * transitionTime)
 			h.expectStable()
 			faultsOn = true
 		}
 		h.deleting = true
 		h.delete(h.d)
-		h.run(3 * step)
+		h.run(3 * transitionTime)
 		faultsOn = false
-		h.run(4 * step)
+		h.run(4 * transitionTime)
 		h.expectGone(h.d)
 		equal(h.fixture, h.aws.Resources(), emulator.Resources{})
 		if fleets := h.applied("CreateEndpoint") + h.applied("UpdateEndpoint"); fleets > h.fleets {

@@ -20,10 +20,10 @@ const (
 
 func TestDeletedLiveConfigStallsAndIsRestoredOnRevert(t *testing.T) {
 	w := newFixture(t)
-	d := w.serving(w.deployment("basic"))
+	d := w.createAndWaitReady(w.deployment("basic"))
 	good := d.Spec.Models[0].Containers[0].Image
 	w.outOfBand(func() {
-		_, err := w.console().DeleteEndpointConfig(ctx, &sdk.DeleteEndpointConfigInput{EndpointConfigName: &d.Status.LiveEndpointConfigName})
+		_, err := w.externalClient().DeleteEndpointConfig(ctx, &sdk.DeleteEndpointConfigInput{EndpointConfigName: &d.Status.LiveEndpointConfigName})
 		w.check(err)
 	})
 	w.setImage(d, newImage)
@@ -36,9 +36,9 @@ func TestDeletedLiveConfigStallsAndIsRestoredOnRevert(t *testing.T) {
 	}
 
 	w.setImage(d, good)
-	equal(w, w.writesDuring(func() { w.run(step) }), []string{"CreateEndpointConfig"})
+	equal(w, w.writesDuring(func() { w.run(transitionTime) }), []string{"CreateEndpointConfig"})
 	w.setImage(d, newImage)
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	w.expect(d, "True", "InService")
 	w.expectResources(1, 1, 1)
 }
@@ -46,7 +46,7 @@ func TestDeletedLiveConfigStallsAndIsRestoredOnRevert(t *testing.T) {
 func TestRetriesBackOffEvenIfEachReconcileChangesSomething(t *testing.T) {
 	w := newFixture(t)
 	w.rejectionsExpected = true
-	d := w.serving(w.deployment("basic"))
+	d := w.createAndWaitReady(w.deployment("basic"))
 	// This error makes the controller create the config again, and tag it, before each retry.
 	w.fail("UpdateEndpoint", &emulator.Error{Status: 400, Code: "ValidationException", Message: `Could not find endpoint configuration "x".`})
 	w.setImage(d, newImage)
@@ -65,7 +65,7 @@ func TestTransientFailuresAreRetriedAFewTimesWithGrowingDelays(t *testing.T) {
 			w := newFixture(t)
 			d := w.deployment("basic")
 			if name == "update" {
-				w.setImage(w.serving(d), newImage)
+				w.setImage(w.createAndWaitReady(d), newImage)
 			} else {
 				w.create(d)
 			}
@@ -96,7 +96,7 @@ func TestEndpointStartsOnceItsRoleHasPropagated(t *testing.T) {
 	d := w.deployment("basic")
 	w.create(d)
 	w.afterReconcile = func() { w.refresh(d); equal(w, condition.IsTrue(d.Status.Conditions, condition.Stalled), false) }
-	w.run(6 * step)
+	w.run(6 * transitionTime)
 	w.expect(d, "True", "InService")
 	w.expectResources(1, 1, 1)
 }
@@ -104,7 +104,7 @@ func TestEndpointStartsOnceItsRoleHasPropagated(t *testing.T) {
 func TestDroppedConnectionToSTSKeepsReady(t *testing.T) {
 	w := newFixture(t)
 	w.setEnv("AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=", "AWS_ROLE_ARN=arn:aws:iam::123456789012:role/mlplane", "AWS_WEB_IDENTITY_TOKEN_FILE="+harness.Write(t, "token", "token"))
-	d := w.serving(w.deployment("basic"))
+	d := w.createAndWaitReady(w.deployment("basic"))
 	drops := 1
 	w.aws.Intercept(func(emulator.Call) emulator.Fault { drops--; return emulator.Fault{Drop: drops >= 0} })
 	w.restart()
@@ -121,13 +121,13 @@ func TestDroppedConnectionToSTSKeepsReady(t *testing.T) {
 
 func TestReadyStaysWhileAWSScalesOrPatches(t *testing.T) {
 	w := newFixture(t)
-	d := w.serving(w.deployment("autoscaled"))
+	d := w.createAndWaitReady(w.deployment("autoscaled"))
 	seen := map[string]bool{}
 	w.afterReconcile = func() { w.expect(d, "True", "InService"); seen[d.Status.EndpointStatus] = true }
 	w.aws.Autoscale(d.Status.EndpointName, "main", 7)
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	w.aws.SetStatus(d.Status.EndpointName, types.EndpointStatusSystemUpdating, "")
-	w.run(step)
+	w.run(transitionTime)
 	equal(w, seen, map[string]bool{"InService": true, "Updating": true, "SystemUpdating": true})
 	equal(w, []any{*d.Status.ProductionVariants[0].CurrentInstanceCount, len(d.Status.Drift)}, []any{int64(7), 0})
 }

@@ -46,17 +46,17 @@ func TestEachEditGivesTheSmallestRollout(t *testing.T) {
 		"a count with a new fleet": {"canary", func(s *v1.HostingDeploymentSpec) {
 			s.Redeploy, s.ProductionVariants[0].InitialInstanceCount = "today", new(int64(2))
 		}, newFleet},
-		"an alias": {"basic", func(s *v1.HostingDeploymentSpec) { s.Models[0].Name, s.ProductionVariants[0].ModelName = "m", "m" }, nil},
-		"order":    {"canary", func(s *v1.HostingDeploymentSpec) { slices.Reverse(s.Models); slices.Reverse(s.ProductionVariants) }, nil},
+		"a renamed model": {"basic", func(s *v1.HostingDeploymentSpec) { s.Models[0].Name, s.ProductionVariants[0].ModelName = "m", "m" }, nil},
+		"order":           {"canary", func(s *v1.HostingDeploymentSpec) { slices.Reverse(s.Models); slices.Reverse(s.ProductionVariants) }, nil},
 		"defaults spelled out": {"basic", func(s *v1.HostingDeploymentSpec) {
 			s.Models[0].Containers[0].Mode, s.Models[0].EnableNetworkIsolation, s.ProductionVariants[0].InitialVariantWeight = "SingleModel", new(false), new(int64(1))
 		}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newFixture(t)
-			d := w.serving(w.deployment(c.example))
+			d := w.createAndWaitReady(w.deployment(c.example))
 			w.edit(d, func() { c.edit(&d.Spec) })
-			equal(w, w.writesDuring(func() { w.run(4 * step) }), c.writes)
+			equal(w, w.writesDuring(func() { w.run(4 * transitionTime) }), c.writes)
 			w.expect(d, "True", "InService")
 			w.expectServes(d)
 			w.expectResources(len(d.Spec.Models), 1, 1)
@@ -68,12 +68,12 @@ func TestTagsChangeInPlace(t *testing.T) {
 	w := newFixture(t)
 	d := w.deployment("basic")
 	d.Spec.Tags = tags("team", "a", "tmp", "x")
-	w.serving(d)
-	_, err := w.console().AddTags(ctx, &sdk.AddTagsInput{ResourceArn: &d.Status.EndpointARN, Tags: []types.Tag{{Key: new("finance"), Value: new("7")}}})
+	w.createAndWaitReady(d)
+	_, err := w.externalClient().AddTags(ctx, &sdk.AddTagsInput{ResourceArn: &d.Status.EndpointARN, Tags: []types.Tag{{Key: new("finance"), Value: new("7")}}})
 	w.check(err)
 
 	w.edit(d, func() { d.Spec.Tags = tags("team", "b") })
-	equal(w, w.writesDuring(func() { w.run(step) }), slices.Repeat([]string{"DeleteTags", "AddTags"}, 3))
+	equal(w, w.writesDuring(func() { w.run(transitionTime) }), slices.Repeat([]string{"DeleteTags", "AddTags"}, 3))
 	owner := "default/churn/" + string(d.UID)
 	equal(w, w.aws.Tags(d.Status.EndpointARN), map[string]string{"team": "b", "finance": "7", v1.OwnerTag: owner})
 	for _, entry := range d.Status.Inventory {
@@ -83,7 +83,7 @@ func TestTagsChangeInPlace(t *testing.T) {
 
 func TestDeniedUpdateIsShownAndRecoversWithoutIntervention(t *testing.T) {
 	w := newFixture(t)
-	d := w.serving(w.deployment("basic"))
+	d := w.createAndWaitReady(w.deployment("basic"))
 	w.fail("UpdateEndpoint", emulator.Denial)
 	for _, image := range []string{"registry.example/model:1", newImage} {
 		w.setImage(d, image)
@@ -95,7 +95,7 @@ func TestDeniedUpdateIsShownAndRecoversWithoutIntervention(t *testing.T) {
 	w.expectResources(2, 2, 1)
 
 	w.aws.Intercept(nil)
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	w.expect(d, "True", "InService")
 	equal(w, d.Status.Additional, "")
 	w.expectResources(1, 1, 1)
@@ -103,7 +103,7 @@ func TestDeniedUpdateIsShownAndRecoversWithoutIntervention(t *testing.T) {
 
 func TestRollbackIsReportedAndNotRepeated(t *testing.T) {
 	w := newFixture(t)
-	d := w.serving(w.deployment("basic"))
+	d := w.createAndWaitReady(w.deployment("basic"))
 	good := d.Spec.Models[0].Containers[0].Image
 	w.setImage(d, brokenImage)
 	w.afterReconcile = func() { w.refresh(d); equal(w, condition.IsTrue(d.Status.Conditions, condition.Ready), false) }
@@ -134,24 +134,24 @@ func TestRollbackIsReportedAndNotRepeated(t *testing.T) {
 
 func TestRollbackAfterAnInternalErrorIsRetried(t *testing.T) {
 	w := newFixture(t)
-	d := w.serving(w.deployment("basic"))
+	d := w.createAndWaitReady(w.deployment("basic"))
 	w.setImage(d, newImage)
-	w.run(step / 2)
+	w.run(transitionTime / 2)
 	w.aws.SetStatus(d.Status.EndpointName, types.EndpointStatusInService, "Request to service failed. If failure persists after retry, contact customer support.")
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	w.expect(d, "True", "InService")
 	equal(w, w.applied("UpdateEndpoint"), 2)
 }
 
 func TestFailedScalingIsReportedAndNotRepeated(t *testing.T) {
 	w := newFixture(t)
-	d := w.serving(w.deployment("basic"))
+	d := w.createAndWaitReady(w.deployment("basic"))
 	w.edit(d, func() { d.Spec.ProductionVariants[0].InitialInstanceCount = new(int64(emulator.MaxInstances + 1)) })
 	equal(w, w.writesDuring(func() { w.run(10 * time.Minute) }), []string{scale})
 	w.expect(d, "False", "RolloutFailed", "InsufficientInstanceCapacity")
 
 	w.edit(d, func() { d.Spec.ProductionVariants[0].InitialInstanceCount = new(int64(3)) })
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	w.expect(d, "True", "InService")
 	w.expectServes(d)
 }
@@ -169,7 +169,7 @@ func TestCorrectedSpecIsPickedUpAtOnce(t *testing.T) {
 	w.edit(d, func() { d.Spec = w.deployment("basic").Spec })
 	w.run(time.Second)
 	w.expect(d, "False", "Creating")
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	w.expect(d, "True", "InService")
 	w.expectResources(1, 1, 1)
 }
@@ -184,20 +184,20 @@ func TestFailedEndpointRecoversAfterACorrection(t *testing.T) {
 	equal(w, w.applied("CreateEndpoint"), 1)
 
 	w.setImage(d, newImage)
-	equal(w, w.writesDuring(func() { w.run(4 * step) }),
+	equal(w, w.writesDuring(func() { w.run(4 * transitionTime) }),
 		[]string{"DeleteEndpoint", "CreateModel", "CreateEndpointConfig", "CreateEndpoint", "DeleteEndpointConfig", "DeleteModel"})
 	w.expect(d, "True", "InService")
 }
 
 func TestOnlyTheLastEditDuringAnUpdateIsRolledOut(t *testing.T) {
 	w := newFixture(t)
-	d := w.serving(w.deployment("basic"))
+	d := w.createAndWaitReady(w.deployment("basic"))
 	for _, version := range []string{"2", "3", "4", "5"} {
 		w.setImage(d, "registry.example/model:"+version)
-		w.run(step / 6)
+		w.run(transitionTime / 6)
 		w.expect(d, "False", "Updating")
 	}
-	w.run(3 * step)
+	w.run(3 * transitionTime)
 	w.expect(d, "True", "InService")
 	w.expectServes(d)
 	equal(w, []int{w.applied("UpdateEndpoint"), w.applied("CreateModel")}, []int{2, 3})
@@ -208,8 +208,8 @@ func TestOutsideScalingIsKept(t *testing.T) {
 	w := newFixture(t)
 	d := w.deployment("basic")
 	d.Spec.RetainAllVariantProperties = new(true)
-	w.serving(d)
-	_, err := w.console().UpdateEndpointWeightsAndCapacities(ctx, &sdk.UpdateEndpointWeightsAndCapacitiesInput{
+	w.createAndWaitReady(d)
+	_, err := w.externalClient().UpdateEndpointWeightsAndCapacities(ctx, &sdk.UpdateEndpointWeightsAndCapacitiesInput{
 		EndpointName:                &d.Status.EndpointName,
 		DesiredWeightsAndCapacities: []types.DesiredWeightAndCapacity{{VariantName: new("main"), DesiredInstanceCount: new(int32(6)), DesiredWeight: new(float32(0.5))}},
 	})
@@ -217,7 +217,7 @@ func TestOutsideScalingIsKept(t *testing.T) {
 	equal(w, w.writesDuring(func() { w.run(10 * time.Minute) }), nil)
 
 	w.setImage(d, newImage)
-	w.run(3 * step)
+	w.run(3 * transitionTime)
 	w.expect(d, "True", "InService")
 	live := d.Status.ProductionVariants[0]
 	equal(w, []any{*live.CurrentInstanceCount, *live.CurrentWeight, live.ExactCurrentWeight}, []any{int64(6), int64(1), "0.5"})
@@ -227,14 +227,14 @@ func TestRedeployRepairsAnUnhealthyEndpoint(t *testing.T) {
 	for _, status := range []types.EndpointStatus{types.EndpointStatusOutOfService, types.EndpointStatusUpdateRollbackFailed, types.EndpointStatusFailed} {
 		t.Run(string(status), func(t *testing.T) {
 			w := newFixture(t)
-			d := w.serving(w.deployment("basic"))
+			d := w.createAndWaitReady(w.deployment("basic"))
 			w.aws.SetStatus(d.Status.EndpointName, status, "the instances are unhealthy")
-			equal(w, w.writesDuring(func() { w.run(3 * step) }), nil)
+			equal(w, w.writesDuring(func() { w.run(3 * transitionTime) }), nil)
 			w.refresh(d)
 			equal(w, []any{d.Status.Additional, condition.IsTrue(d.Status.Conditions, condition.Stalled)}, []any{"the instances are unhealthy", true})
 
 			w.edit(d, func() { d.Spec.Redeploy = "now" })
-			w.run(4 * step)
+			w.run(4 * transitionTime)
 			w.expect(d, "True", "InService")
 			w.expectResources(1, 1, 1)
 		})
@@ -244,13 +244,13 @@ func TestRedeployRepairsAnUnhealthyEndpoint(t *testing.T) {
 func TestDeletedResourcesAreCreatedAgain(t *testing.T) {
 	w := newFixture(t)
 	w.rejectionsExpected = true
-	d := w.serving(w.deployment("basic"))
-	_, err := w.console().DeleteEndpoint(ctx, &sdk.DeleteEndpointInput{EndpointName: &d.Status.EndpointName})
+	d := w.createAndWaitReady(w.deployment("basic"))
+	_, err := w.externalClient().DeleteEndpoint(ctx, &sdk.DeleteEndpointInput{EndpointName: &d.Status.EndpointName})
 	w.check(err)
-	w.clock.SetTime(w.clock.Now().Add(step))
-	_, err = w.console().DeleteModel(ctx, &sdk.DeleteModelInput{ModelName: d.Status.ModelNames[0].Value})
+	w.clock.SetTime(w.clock.Now().Add(transitionTime))
+	_, err = w.externalClient().DeleteModel(ctx, &sdk.DeleteModelInput{ModelName: d.Status.ModelNames[0].Value})
 	w.check(err)
-	w.run(3 * step)
+	w.run(3 * transitionTime)
 	w.expect(d, "True", "InService")
 	w.expectResources(1, 1, 1)
 }
@@ -260,7 +260,7 @@ func TestInvalidCharactersInNamesAreReplaced(t *testing.T) {
 	d := w.deployment("basic")
 	d.Name, d.Spec.Region = "churn.v2.with.a.name.that.is.too.long.to.fit.into.sagemaker", "cn-north-1"
 	d.Spec.Models[0].Name, d.Spec.ProductionVariants[0].ModelName = "_модель 1", "_модель 1"
-	w.serving(d)
+	w.createAndWaitReady(d)
 	equal(w, d.Status.EndpointURL,
 		"https://runtime.sagemaker.cn-north-1.amazonaws.com.cn/endpoints/churn-v2-with-a-name-that-is-t-00000000000040008000000000000001/invocations")
 }
@@ -268,14 +268,14 @@ func TestInvalidCharactersInNamesAreReplaced(t *testing.T) {
 func TestStaleReadsUndoNothing(t *testing.T) {
 	w := newFixture(t)
 	w.rejectionsExpected = true
-	d := w.serving(w.deployment("basic"))
+	d := w.createAndWaitReady(w.deployment("basic"))
 	w.edit(d, func() { d.Spec.ProductionVariants[0].InitialInstanceCount = new(int64(2)) })
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	lagBy := func(lag time.Duration) {
 		w.aws.Intercept(func(emulator.Call) emulator.Fault { return emulator.Fault{Lag: lag} })
 		equal(w, withoutTagging(w.writesDuring(func() { w.run(time.Minute) })), nil)
 	}
-	lagBy(5 * step / 2)
+	lagBy(5 * transitionTime / 2)
 	w.expect(d, "True", "InService")
 	lagBy(time.Hour)
 	lagBy(0)

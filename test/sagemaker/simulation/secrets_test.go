@@ -46,11 +46,11 @@ func TestChangedSecretIsReportedAndRolledOutOnRequest(t *testing.T) {
 	equal(w, w.writesDuring(func() { w.run(time.Minute) }), nil)
 	w.expect(d, "False", "WaitingForSecret", "hub")
 	w.setToken("first")
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	w.expectSecrets(d, "True", "first")
 
 	// With several endpoints, the poller does not describe each one on every poll.
-	other := w.serving(w.deployment("serverless"))
+	other := w.createAndWaitReady(w.deployment("serverless"))
 	for _, c := range []struct {
 		value   string
 		current metav1.ConditionStatus
@@ -61,10 +61,10 @@ func TestChangedSecretIsReportedAndRolledOutOnRequest(t *testing.T) {
 		equal(w, condition.Find(d.Status.Conditions, v1.ConditionSecretsCurrent).Status, c.current)
 	}
 	w.delete(other)
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 
 	w.edit(d, func() { d.Spec.Redeploy = "now" })
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	w.expectSecrets(d, "True", "third")
 
 	w.check(w.host.Delete(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "hub"}}))
@@ -87,7 +87,7 @@ func TestNothingStoredOrShownDependsOnASecretsValue(t *testing.T) {
 		shown := []any{d.DeepCopy(), w.plan(d)}
 
 		w.aws.Intercept(nil)
-		w.run(4 * step)
+		w.run(4 * transitionTime)
 		w.expect(j, "True", "Completed")
 		equal(w, w.aws.Resources().Jobs[0].TrainingJobDefinition.Environment["TOKEN"], token)
 		w.expectSecrets(d, "True", token)
@@ -96,7 +96,7 @@ func TestNothingStoredOrShownDependsOnASecretsValue(t *testing.T) {
 		w.delete(d)
 		w.run(0)
 		successor.Spec.AdoptExisting = new(true)
-		equal(w, withoutTagging(w.writesDuring(func() { w.serving(successor) })), nil)
+		equal(w, withoutTagging(w.writesDuring(func() { w.createAndWaitReady(successor) })), nil)
 		w.expectSecrets(successor, "True", token)
 		for shown = append(shown, successor); len(w.events.Events) > 0; {
 			shown = append(shown, <-w.events.Events)
@@ -117,7 +117,7 @@ func TestOversizedSecretIsNotSent(t *testing.T) {
 	w.expect(d, "False", "InvalidSecret", "key token of Secret hub", "1024")
 }
 
-func TestSecretsCurrentJudgesTheLiveModelsAfterAFailedRollout(t *testing.T) {
+func TestSecretsCurrentReflectsTheLiveModelsAfterAFailedRollout(t *testing.T) {
 	for name, c := range map[string]struct {
 		environment []v1.KeyValuePair
 		// want is the condition after the failure, after a rotation, and after the first value is back.
@@ -130,7 +130,7 @@ func TestSecretsCurrentJudgesTheLiveModelsAfterAFailedRollout(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newFixture(t).withHost()
 			w.setToken("first")
-			d := w.serving(w.deploymentWithToken())
+			d := w.createAndWaitReady(w.deploymentWithToken())
 			w.edit(d, func() {
 				container := &d.Spec.Models[0].Containers[0]
 				container.Image, container.Environment = brokenImage, c.environment
@@ -140,7 +140,7 @@ func TestSecretsCurrentJudgesTheLiveModelsAfterAFailedRollout(t *testing.T) {
 				if value != "" {
 					w.setToken(value)
 				}
-				w.run(4 * step)
+				w.run(4 * transitionTime)
 				w.expect(d, "False", "RolloutFailed")
 				if current := condition.Find(d.Status.Conditions, v1.ConditionSecretsCurrent); current != nil {
 					got = append(got, current.Status)
@@ -154,13 +154,13 @@ func TestSecretsCurrentJudgesTheLiveModelsAfterAFailedRollout(t *testing.T) {
 func TestRotatedSecretStaysOutdatedUntilARolloutSucceeds(t *testing.T) {
 	w := newFixture(t).withHost()
 	w.setToken("first")
-	d := w.serving(w.deploymentWithToken())
+	d := w.createAndWaitReady(w.deploymentWithToken())
 	w.setToken("second")
 	w.setImage(d, brokenImage)
-	w.run(4 * step)
+	w.run(4 * transitionTime)
 	w.expect(d, "False", "RolloutFailed")
 	equal(w, condition.Find(d.Status.Conditions, v1.ConditionSecretsCurrent).Status, "False")
 	w.setImage(d, newImage)
-	w.run(4 * step)
+	w.run(4 * transitionTime)
 	w.expectSecrets(d, "True", "second")
 }

@@ -13,12 +13,12 @@ import (
 
 func (w *fixture) createEndpointByHand(name, config string) {
 	w.t.Helper()
-	_, err := w.console().CreateEndpoint(ctx, &sdk.CreateEndpointInput{EndpointName: &name, EndpointConfigName: &config})
+	_, err := w.externalClient().CreateEndpoint(ctx, &sdk.CreateEndpointInput{EndpointName: &name, EndpointConfigName: &config})
 	w.check(err)
-	w.run(step)
+	w.run(transitionTime)
 }
 
-func (w *fixture) adopting(endpoint string) *deployment {
+func (w *fixture) deploymentThatAdopts(endpoint string) *deployment {
 	d := w.deployment("basic")
 	d.Name, d.Spec.EndpointName, d.Spec.AdoptExisting = "adopter", endpoint, new(true)
 	return d
@@ -26,10 +26,10 @@ func (w *fixture) adopting(endpoint string) *deployment {
 
 func TestAdoptedEndpointOnAnotherObjectsConfigLeavesThatAlone(t *testing.T) {
 	w := newFixture(t)
-	first := w.serving(w.deployment("basic"))
+	first := w.createAndWaitReady(w.deployment("basic"))
 	w.createEndpointByHand("second", first.Status.LiveEndpointConfigName)
-	w.delete(w.serving(w.adopting("second")))
-	w.run(2 * step)
+	w.delete(w.createAndWaitReady(w.deploymentThatAdopts("second")))
+	w.run(2 * transitionTime)
 	w.expectResources(1, 1, 1)
 	for _, entry := range first.Status.Inventory {
 		equal(w, w.aws.Tags(entry.ARN), w.aws.Tags(first.Status.EndpointARN))
@@ -38,16 +38,16 @@ func TestAdoptedEndpointOnAnotherObjectsConfigLeavesThatAlone(t *testing.T) {
 
 func TestWhatAnotherEndpointUsesIsNotDeleted(t *testing.T) {
 	w := newFixture(t)
-	d := w.serving(w.deployment("basic"))
+	d := w.createAndWaitReady(w.deployment("basic"))
 	w.createEndpointByHand("second", d.Status.LiveEndpointConfigName)
 	w.setImage(d, newImage)
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	w.expect(d, "True", "InService")
 	w.expectResources(2, 2, 2)
 
-	_, err := w.console().DeleteEndpoint(ctx, &sdk.DeleteEndpointInput{EndpointName: new("second")})
+	_, err := w.externalClient().DeleteEndpoint(ctx, &sdk.DeleteEndpointInput{EndpointName: new("second")})
 	w.check(err)
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	w.expectResources(1, 1, 1)
 
 	w.refresh(d)
@@ -56,7 +56,7 @@ func TestWhatAnotherEndpointUsesIsNotDeleted(t *testing.T) {
 	})
 	w.createEndpointByHand("third", "by-hand")
 	w.delete(d)
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	w.expectGone(d)
 	w.expectResources(1, 1, 1)
 	equal(w, w.eventCount("Normal ResourceKept"), 1)
@@ -68,7 +68,7 @@ func (w *fixture) createConfigByHand(name string, edit func(*sdk.CreateEndpointC
 		{VariantName: new("main"), ModelName: new("model"), InstanceType: "ml.m5.large", InitialInstanceCount: new(int32(1))},
 	}}
 	edit(config)
-	_, err := w.console().CreateEndpointConfig(ctx, config)
+	_, err := w.externalClient().CreateEndpointConfig(ctx, config)
 	w.check(err)
 }
 
@@ -85,9 +85,9 @@ func TestAdoptionIsRejectedIfARolloutWouldDropASetting(t *testing.T) {
 			w.foreignEndpoint("plain", "plain", "model")
 			w.createConfigByHand("special", edit)
 			w.createEndpointByHand("special", "special")
-			d := w.adopting("special")
+			d := w.deploymentThatAdopts("special")
 			w.create(d)
-			equal(w, w.writesDuring(func() { w.run(step) }), nil)
+			equal(w, w.writesDuring(func() { w.run(transitionTime) }), nil)
 			w.expect(d, "False", "UnsupportedConfiguration", setting)
 		})
 	}
@@ -100,12 +100,12 @@ func TestAdoptionKeepsMetricsConfigAndCapacity(t *testing.T) {
 		c.MetricsConfig, c.ProductionVariants[0].InitialInstanceCount = &types.MetricsConfig{EnableEnhancedMetrics: new(true)}, new(int32(20))
 	})
 	w.createEndpointByHand("special", "special")
-	d := w.serving(w.adopting("special"))
+	d := w.createAndWaitReady(w.deploymentThatAdopts("special"))
 	for _, version := range []string{"1", "2"} {
 		w.setImage(d, newImage+version)
-		w.run(2 * step)
+		w.run(2 * transitionTime)
 		w.expect(d, "True", "InService")
-		config, err := w.console().DescribeEndpointConfig(ctx, &sdk.DescribeEndpointConfigInput{EndpointConfigName: &d.Status.LiveEndpointConfigName})
+		config, err := w.externalClient().DescribeEndpointConfig(ctx, &sdk.DescribeEndpointConfigInput{EndpointConfigName: &d.Status.LiveEndpointConfigName})
 		w.check(err)
 		equal(w, []any{*config.MetricsConfig.EnableEnhancedMetrics, *d.Status.ProductionVariants[0].CurrentInstanceCount}, []any{true, int64(20)})
 	}
@@ -122,17 +122,17 @@ func TestNamesThatDifferOnlyInCaseConflict(t *testing.T) {
 		d.Namespace, j.Namespace = []string{"first", "second"}[i], []string{"first", "second"}[i]
 		w.create(d)
 		w.create(j)
-		w.run(2 * step)
+		w.run(2 * transitionTime)
 	}
 	w.expect(d, "False", "NameConflict", "letter case")
 	w.expect(j, "False", "NameConflict", "letter case")
 	w.delete(d)
-	w.run(step)
+	w.run(transitionTime)
 	w.expectResources(1, 1, 1)
 }
 
-// loseStore removes objects without running their finalizers, and gives the store a new ID.
-func (w *fixture) loseStore(objects ...client.Object) {
+// loseEtcdData removes objects without running their finalizers, and changes the ID of the etcd data.
+func (w *fixture) loseEtcdData(objects ...client.Object) {
 	for _, obj := range objects {
 		w.edit(obj, func() { obj.SetFinalizers(nil) })
 		w.check(w.store.Delete(ctx, obj))
@@ -141,25 +141,25 @@ func (w *fixture) loseStore(objects ...client.Object) {
 	w.restart()
 }
 
-func TestResourcesOfALostStoreAreFoundAndCanBeTakenOver(t *testing.T) {
+func TestResourcesAreFoundAndAdoptedAfterEtcdDataLoss(t *testing.T) {
 	w := newFixture(t).withHost()
 	oldJob := w.job()
 	w.create(oldJob)
-	old := w.serving(w.deployment("autoscaled"))
-	w.run(step)
-	w.loseStore(old, oldJob)
-	endpoint, search := old.Status.EndpointName, oldJob.Status.SageMakerHyperParameterTuningJobName
+	old := w.createAndWaitReady(w.deployment("autoscaled"))
+	w.run(transitionTime)
+	w.loseEtcdData(old, oldJob)
+	endpoint, jobName := old.Status.EndpointName, oldJob.Status.SageMakerHyperParameterTuningJobName
 
 	d, j := w.deployment("autoscaled"), w.job()
 	w.create(d)
 	w.create(j)
-	equal(w, w.writesDuring(func() { w.run(step) }), nil)
+	equal(w, w.writesDuring(func() { w.run(transitionTime) }), nil)
 	w.expect(d, "False", "PreviousResourceFound", "spec.endpointName to "+endpoint, "spec.adoptExisting")
-	w.expect(j, "False", "PreviousResourceFound", "spec.hyperParameterTuningJobName to "+search, "spec.adoptExisting")
+	w.expect(j, "False", "PreviousResourceFound", "spec.hyperParameterTuningJobName to "+jobName, "spec.adoptExisting")
 
 	w.edit(d, func() { d.Spec.EndpointName, d.Spec.AdoptExisting = endpoint, new(true) })
-	w.edit(j, func() { j.Spec.HyperParameterTuningJobName, j.Spec.AdoptExisting = search, new(true) })
-	w.run(step)
+	w.edit(j, func() { j.Spec.HyperParameterTuningJobName, j.Spec.AdoptExisting = jobName, new(true) })
+	w.run(transitionTime)
 	w.expect(d, "True", "InService")
 	w.expect(j, "True", "Completed")
 	equal(w, []int{w.applied("CreateEndpoint"), w.applied("UpdateEndpoint"), w.applied("CreateHyperParameterTuningJob")}, []int{1, 0, 1})
@@ -167,7 +167,7 @@ func TestResourcesOfALostStoreAreFoundAndCanBeTakenOver(t *testing.T) {
 	// A tuning job that is deleted and created again runs again.
 	w.delete(j)
 	w.delete(d)
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	w.expectResources(0, 0, 0)
 	w.create(w.job())
 	equal(w, w.writesDuring(func() { w.run(time.Minute) }), []string{"CreateHyperParameterTuningJob"})
@@ -177,13 +177,13 @@ func TestAnotherClustersResourcesOfTheSameNameAreIgnored(t *testing.T) {
 	w := newFixture(t, "--sagemaker-cluster-id=other").withHost()
 	theirJob := w.job()
 	w.create(theirJob)
-	theirs := w.serving(w.deployment("basic"))
+	theirs := w.createAndWaitReady(w.deployment("basic"))
 	w.flags = nil
-	w.loseStore(theirs, theirJob)
+	w.loseEtcdData(theirs, theirJob)
 
 	j := w.job()
 	w.create(j)
-	d := w.serving(w.deployment("basic"))
+	d := w.createAndWaitReady(w.deployment("basic"))
 	equal(w, []int{w.applied("CreateEndpoint"), w.applied("CreateHyperParameterTuningJob")}, []int{2, 2})
 	equal(w, []string{w.aws.Tags(theirs.Status.EndpointARN)[v1.ClusterTag], w.aws.Tags(d.Status.EndpointARN)[v1.ClusterTag]}, []string{"other", hostUID})
 }

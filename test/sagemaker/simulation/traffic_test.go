@@ -21,11 +21,11 @@ func (w *fixture) liveVariants() (variants []string) {
 	return variants
 }
 
-func (w *fixture) changeInConsole(d *deployment, changes ...types.DesiredWeightAndCapacity) {
+func (w *fixture) changeOutOfBand(d *deployment, changes ...types.DesiredWeightAndCapacity) {
 	w.t.Helper()
-	_, err := w.console().UpdateEndpointWeightsAndCapacities(ctx, &sdk.UpdateEndpointWeightsAndCapacitiesInput{EndpointName: &d.Status.EndpointName, DesiredWeightsAndCapacities: changes})
+	_, err := w.externalClient().UpdateEndpointWeightsAndCapacities(ctx, &sdk.UpdateEndpointWeightsAndCapacitiesInput{EndpointName: &d.Status.EndpointName, DesiredWeightsAndCapacities: changes})
 	w.check(err)
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 }
 
 func canaryWeights(stable, candidate float32) []types.DesiredWeightAndCapacity {
@@ -43,48 +43,48 @@ func TestNewModelWithWeightZeroGetsNoTraffic(t *testing.T) {
 	d := w.deployment("canary")
 	d.Spec.RetainAllVariantProperties = new(true)
 	setWeights(d, 1, 9)
-	w.serving(d)
+	w.createAndWaitReady(d)
 	w.edit(d, func() { d.Spec.Models[1].Containers[0].Image = newImage; setWeights(d, 1, 0) })
 	w.afterReconcile = func() {
 		if candidate := w.aws.FutureResources().Endpoints[0].ProductionVariants[1]; *candidate.DeployedImages[0].SpecifiedImage == newImage {
 			equal(w, *candidate.CurrentWeight, 0)
 		}
 	}
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	w.expect(d, "True", "InService")
 	w.expectServes(d)
 }
 
 func TestChangedWeightsAreReportedAndAnEditSendsThemAll(t *testing.T) {
 	w := newFixture(t)
-	d := w.serving(w.deployment("canary"))
-	w.changeInConsole(d, canaryWeights(1, 9)...)
+	d := w.createAndWaitReady(w.deployment("canary"))
+	w.changeOutOfBand(d, canaryWeights(1, 9)...)
 	w.expect(d, "False", "Drifted", "stable is 1 in AWS and 9 in the spec")
 	drift := []v1.Drift{{VariantName: "stable", Property: "Weight", Spec: "9", Live: "1"}, {VariantName: "candidate", Property: "Weight", Spec: "1", Live: "9"}}
-	plan := w.expectAsPlanned(d)
+	plan := w.expectPlanMatchesWrites(d)
 	equal(w, []any{d.Status.Drift, plan.Drift, len(plan.Calls)}, []any{drift, drift, 0})
 
 	w.edit(d, func() { setWeights(d, 9, 2) })
-	equal(w, w.expectAsPlanned(d).Drift, nil)
+	equal(w, w.expectPlanMatchesWrites(d).Drift, nil)
 	w.expect(d, "True", "InService")
 	equal(w, w.liveVariants(), []string{"4:9", "1:2"})
 }
 
 func TestRolloutKeepsARollbackThatWasMadeInTheConsole(t *testing.T) {
 	w := newFixture(t)
-	d := w.serving(w.deployment("canary"))
-	w.changeInConsole(d, canaryWeights(1, 0)...)
+	d := w.createAndWaitReady(w.deployment("canary"))
+	w.changeOutOfBand(d, canaryWeights(1, 0)...)
 	w.edit(d, func() { d.Spec.Models[1].Containers[0].Image = newImage })
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	equal(w, []any{w.liveVariants(), w.applied("UpdateEndpoint")}, []any{[]string{"4:1", "1:0"}, 1})
 
 	// The stable variant has 100% of the traffic, and the spec gives its new model 90%.
 	w.edit(d, func() { d.Spec.Models[0].Containers[0].Image = newImage })
-	equal(w, w.writesDuring(func() { w.run(2 * step) }), nil)
+	equal(w, w.writesDuring(func() { w.run(2 * transitionTime) }), nil)
 	w.expect(d, "False", "Drifted", "variant stable is not rolled out", "100%", "90%")
 
 	w.edit(d, func() { setWeights(d, 1, 0) })
-	w.run(2 * step)
+	w.run(2 * transitionTime)
 	w.expect(d, "True", "InService")
 	w.expectServes(d)
 }
@@ -106,12 +106,12 @@ func TestRolloutKeepsLiveCounts(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newFixture(t)
-			d := w.serving(w.deployment("canary"))
-			w.changeInConsole(d, types.DesiredWeightAndCapacity{VariantName: new("stable"), DesiredInstanceCount: new(int32(20))})
+			d := w.createAndWaitReady(w.deployment("canary"))
+			w.changeOutOfBand(d, types.DesiredWeightAndCapacity{VariantName: new("stable"), DesiredInstanceCount: new(int32(20))})
 			w.expect(d, "True", "InService")
 			equal(w, d.Status.Drift, []v1.Drift{{VariantName: "stable", Property: "InstanceCount", Spec: "4", Live: "20"}})
 			w.edit(d, func() { c.edit(&d.Spec) })
-			w.expectAsPlanned(d)
+			w.expectPlanMatchesWrites(d)
 			w.expect(d, "True", "InService")
 			equal(w, []any{w.liveVariants(), w.applied("UpdateEndpoint"), w.applied(scale)}, []any{c.want, 1, 1})
 		})
@@ -134,10 +134,10 @@ func TestEmergencyEditDoesNotWaitForABlockedRollout(t *testing.T) {
 	} {
 		t.Run(reason, func(t *testing.T) {
 			w := newFixture(t).withHost()
-			d := w.serving(w.deployment("canary"))
+			d := w.createAndWaitReady(w.deployment("canary"))
 			// These weights are meant for the new model, so the old one must not get them.
 			w.edit(d, func() { block(w, &d.Spec.Models[1].Containers[0]); setWeights(d, 1, 9) })
-			w.run(3 * step)
+			w.run(3 * transitionTime)
 			w.expect(d, "False", reason)
 			equal(w, w.liveVariants(), []string{"4:9", "1:1"})
 
@@ -145,7 +145,7 @@ func TestEmergencyEditDoesNotWaitForABlockedRollout(t *testing.T) {
 			updates := w.applied("UpdateEndpoint")
 			w.run(0)
 			equal(w, w.applied(scale), 1)
-			w.run(4 * step)
+			w.run(4 * transitionTime)
 			equal(w, []any{w.liveVariants(), w.applied(scale), w.applied("UpdateEndpoint")}, []any{[]string{"8:1", "1:0"}, 2, updates})
 			w.expect(d, "False", reason)
 		})
@@ -154,18 +154,18 @@ func TestEmergencyEditDoesNotWaitForABlockedRollout(t *testing.T) {
 
 func TestCapacityArrivesBeforeTrafficAndLeavesAfterIt(t *testing.T) {
 	w := newFixture(t)
-	d := w.serving(w.deployment("canary"))
+	d := w.createAndWaitReady(w.deployment("canary"))
 	w.edit(d, func() {
 		d.Spec.ProductionVariants[0].InitialInstanceCount, d.Spec.ProductionVariants[1].InitialInstanceCount = new(int64(1)), new(int64(emulator.MaxInstances+1))
 		setWeights(d, 1, 9)
 	})
-	equal(w, w.writesDuring(func() { w.run(5 * step) }), []string{scale})
+	equal(w, w.writesDuring(func() { w.run(5 * transitionTime) }), []string{scale})
 	w.expect(d, "False", "RolloutFailed", "InsufficientInstanceCapacity")
 	equal(w, w.liveVariants(), []string{"4:9", "1:1"})
 
 	// A later edit of the weights neither waits for the failed step nor repeats it.
 	w.edit(d, func() { d.Spec.ProductionVariants[0].InitialInstanceCount = new(int64(4)); setWeights(d, 1, 0) })
-	equal(w, w.writesDuring(func() { w.run(5 * step) }), []string{scale})
+	equal(w, w.writesDuring(func() { w.run(5 * transitionTime) }), []string{scale})
 	equal(w, w.liveVariants(), []string{"4:1", "1:0"})
 }
 
@@ -173,13 +173,13 @@ func TestDataCaptureIsOnByDefault(t *testing.T) {
 	w := newFixture(t)
 	d := w.deployment("shadow")
 	d.Spec.DataCaptureConfig.EnableCapture = nil
-	w.serving(d)
+	w.createAndWaitReady(d)
 	for _, c := range []struct {
 		enable   *bool
 		rollouts int
 	}{{new(true), 0}, {new(false), 1}, {nil, 2}} {
 		w.edit(d, func() { d.Spec.DataCaptureConfig.EnableCapture = c.enable })
-		w.run(2 * step)
+		w.run(2 * transitionTime)
 		w.expect(d, "True", "InService")
 		equal(w, []any{*w.aws.Resources().Endpoints[0].DataCaptureConfig.EnableCapture, w.applied("UpdateEndpoint")}, []any{c.enable == nil || *c.enable, c.rollouts})
 	}
@@ -187,9 +187,9 @@ func TestDataCaptureIsOnByDefault(t *testing.T) {
 
 func TestProvisionedConcurrencyChangesByRollout(t *testing.T) {
 	w := newFixture(t)
-	d := w.serving(w.deployment("serverless"))
+	d := w.createAndWaitReady(w.deployment("serverless"))
 	w.edit(d, func() { d.Spec.ProductionVariants[0].ServerlessConfig.ProvisionedConcurrency = new(int32(3)) })
-	equal(w, w.writesDuring(func() { w.run(4 * step) }), []string{"CreateEndpointConfig", "UpdateEndpoint", "DeleteEndpointConfig"})
+	equal(w, w.writesDuring(func() { w.run(4 * transitionTime) }), []string{"CreateEndpointConfig", "UpdateEndpoint", "DeleteEndpointConfig"})
 	w.expect(d, "True", "InService")
 	equal(w, *d.Status.ProductionVariants[0].CurrentServerlessConfig.ProvisionedConcurrency, 3)
 }
@@ -198,10 +198,10 @@ func TestPlanGivesTheChangeInInstances(t *testing.T) {
 	w := newFixture(t)
 	d := w.deployment("canary")
 	w.create(d)
-	equal(w, w.expectAsPlanned(d).Instances, []v1.InstanceChange{{InstanceType: "ml.m5.large", After: 5}})
-	w.changeInConsole(d, types.DesiredWeightAndCapacity{VariantName: new("stable"), DesiredInstanceCount: new(int32(20))})
+	equal(w, w.expectPlanMatchesWrites(d).Instances, []v1.InstanceChange{{InstanceType: "ml.m5.large", After: 5}})
+	w.changeOutOfBand(d, types.DesiredWeightAndCapacity{VariantName: new("stable"), DesiredInstanceCount: new(int32(20))})
 	w.edit(d, func() { d.Spec.ProductionVariants[0].InstanceType = "ml.c5.large" })
-	equal(w, w.expectAsPlanned(d).Instances, []v1.InstanceChange{{InstanceType: "ml.c5.large", After: 20}, {InstanceType: "ml.m5.large", Before: 21, After: 1}})
+	equal(w, w.expectPlanMatchesWrites(d).Instances, []v1.InstanceChange{{InstanceType: "ml.c5.large", After: 20}, {InstanceType: "ml.m5.large", Before: 21, After: 1}})
 	w.run(time.Minute)
-	equal(w, w.expectAsPlanned(d).Instances, nil)
+	equal(w, w.expectPlanMatchesWrites(d).Instances, nil)
 }

@@ -19,9 +19,9 @@ func TestJobCompletesDespiteServerDefaults(t *testing.T) {
 	w := newFixture(t)
 	j := w.job()
 	w.create(j)
-	w.run(step + 30*time.Second)
+	w.run(transitionTime + 30*time.Second)
 	w.expect(j, "False", "InProgress", "2 completed, 2 running")
-	w.run(step)
+	w.run(transitionTime)
 	w.expect(j, "True", "Completed", "best validation:auc is 0.9318")
 
 	best := j.Status.BestTrainingJob
@@ -42,9 +42,9 @@ func TestFailureReasonSurvivesARestart(t *testing.T) {
 	j := w.job()
 	j.Spec.TrainingJobDefinition.AlgorithmSpecification.TrainingImage = brokenImage
 	w.create(j)
-	w.run(3 * step)
+	w.run(3 * transitionTime)
 	w.restart()
-	w.run(step)
+	w.run(transitionTime)
 	w.expect(j, "False", "Failed", "no objective metric")
 	harness.Contains(t, j.Status.Additional, "no objective metric")
 	equal(w, j.Status.TrainingJobStatusCounters, &v1.TrainingJobStatusCounters{NonRetryableError: 4, TotalError: 4})
@@ -52,14 +52,14 @@ func TestFailureReasonSurvivesARestart(t *testing.T) {
 }
 
 func TestDeletedJobNeverRunsAgain(t *testing.T) {
-	for reason, age := range map[string]time.Duration{"Completed": 3 * step, "JobNotFound": step} {
+	for reason, age := range map[string]time.Duration{"Completed": 3 * transitionTime, "JobNotFound": transitionTime} {
 		t.Run(reason, func(t *testing.T) {
 			w := newFixture(t)
 			j := w.job()
 			w.create(j)
 			w.run(age)
 			w.refresh(j)
-			_, err := w.console().DeleteHyperParameterTuningJob(ctx, &sdk.DeleteHyperParameterTuningJobInput{HyperParameterTuningJobName: &j.Status.SageMakerHyperParameterTuningJobName})
+			_, err := w.externalClient().DeleteHyperParameterTuningJob(ctx, &sdk.DeleteHyperParameterTuningJobInput{HyperParameterTuningJobName: &j.Status.SageMakerHyperParameterTuningJobName})
 			w.check(err)
 			w.restart()
 			w.edit(j, func() { j.Spec.Tags = tags("late", "edit") })
@@ -75,7 +75,7 @@ func TestJobTagsChangeAfterItHasFinished(t *testing.T) {
 	j := w.job()
 	j.Spec.Tags = tags("tmp", "x")
 	w.create(j)
-	w.run(3 * step)
+	w.run(3 * transitionTime)
 	w.edit(j, func() { j.Spec.Tags = tags("team", "b") })
 	w.run(time.Second)
 	w.expect(j, "True", "Completed")
@@ -93,9 +93,9 @@ func TestWarmStartWaitsForItsParent(t *testing.T) {
 	w.run(time.Minute)
 	w.expect(child, "False", "WaitingForParent", "does not exist")
 	w.create(parent)
-	w.run(step)
+	w.run(transitionTime)
 	w.expect(child, "False", "WaitingForParent", "still InProgress")
-	w.run(5 * step)
+	w.run(5 * transitionTime)
 	w.expect(child, "True", "Completed")
 	equal(w, child.Status.OverallBestTrainingJob, child.Status.BestTrainingJob)
 }
@@ -124,7 +124,7 @@ func TestOutagesKeepTheLastKnownStatus(t *testing.T) {
 	for reason, failure := range map[string]*emulator.Error{"Throttled": emulator.Throttling, "SageMakerUnavailable": emulator.Outage} {
 		t.Run(reason, func(t *testing.T) {
 			w := newFixture(t)
-			d, j := w.serving(w.deployment("basic")), w.job()
+			d, j := w.createAndWaitReady(w.deployment("basic")), w.job()
 			w.create(j)
 			w.run(30 * time.Second)
 			w.fail("", failure)
@@ -154,7 +154,7 @@ func TestLeaderboardIsRankedPagedAndCached(t *testing.T) {
 	config.HyperParameterTuningJobObjective.Type = "Minimize"
 	config.ResourceLimits = &v1.ResourceLimits{MaxNumberOfTrainingJobs: new(int64(130)), MaxParallelTrainingJobs: new(int64(100))}
 	w.create(j)
-	w.run(step + 30*time.Second)
+	w.run(transitionTime + 30*time.Second)
 	w.refresh(j)
 
 	boards, options := tuning.NewLeaderboards(w.connector), &v1.LeaderboardOptions{Limit: 50}
@@ -170,12 +170,12 @@ func TestLeaderboardIsRankedPagedAndCached(t *testing.T) {
 	for i, trial := range trials[:100] {
 		value, err := strconv.ParseFloat(trial.FinalHyperParameterTuningJobObjectiveMetric.Value, 64)
 		w.check(err)
-		equal(w, []any{trial.Rank, value >= last, *trial.DurationSeconds}, []any{int32(i + 1), true, int64(step / time.Second)})
+		equal(w, []any{trial.Rank, value >= last, *trial.DurationSeconds}, []any{int32(i + 1), true, int64(transitionTime / time.Second)})
 		last = value
 	}
 	equal(w, []any{trials[100].Rank, trials[100].TrainingJobStatus}, []any{int32(0), "InProgress"})
 
-	_, err := w.console().DeleteTags(ctx, &sdk.DeleteTagsInput{ResourceArn: &j.Status.HyperParameterTuningJobARN, TagKeys: []string{v1.OwnerTag}})
+	_, err := w.externalClient().DeleteTags(ctx, &sdk.DeleteTagsInput{ResourceArn: &j.Status.HyperParameterTuningJobARN, TagKeys: []string{v1.OwnerTag}})
 	w.check(err)
 	if _, err := tuning.NewLeaderboards(w.connector).Page(ctx, j, options); err == nil {
 		t.Error("the trials of a job that is no longer the object's were served")

@@ -12,7 +12,7 @@ const (
 	// OwnerTag is the key of the AWS tag that names a resource's object, as namespace/name/UID.
 	OwnerTag = "mlplane.io/owner"
 	// ClusterTag is the key of the AWS tag that identifies the cluster of a resource's object. On a tuning job, the ID of
-	// mlplane's store follows after a slash.
+	// the server's etcd data follows after a slash.
 	ClusterTag = "mlplane.io/cluster"
 	// ConditionSecretsCurrent is False while a HostingDeployment serves an earlier value of a Secret. It is present only
 	// if the spec or a live model refers to a Secret.
@@ -51,7 +51,7 @@ type CommonSpec struct {
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 	// adoptExisting takes over the resource that already has the name given in this spec, unless another object owns it.
-	// Setting it needs the RBAC verb "adopt". A tuning job with it never starts a new run. The default is false: such a
+	// Setting it needs the RBAC verb "adopt". A tuning job with it never starts a new job in SageMaker. The default is false: such a
 	// resource is reported as a conflict.
 	// +optional
 	AdoptExisting *bool `json:"adoptExisting,omitempty"`

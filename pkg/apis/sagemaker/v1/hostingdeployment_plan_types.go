@@ -7,8 +7,8 @@ import (
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
-// HostingDeploymentPlan is what the controller would do in SageMaker for a HostingDeployment. The subresource "plan" returns it,
-// for the stored object on a GET, and for the one in the request on a POST. Making it changes nothing.
+// HostingDeploymentPlan is a dry run: what the controller would do in SageMaker for a HostingDeployment.
+// The subresource "plan" returns it, for the stored object on a GET, and for the one in the request on a POST.
 type HostingDeploymentPlan struct {
 	metav1.TypeMeta `json:",inline"`
 	// metadata has the HostingDeployment's name and namespace, and the generation that it would have.

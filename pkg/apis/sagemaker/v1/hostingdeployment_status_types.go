@@ -112,7 +112,7 @@ type Drift struct {
 	Live string `json:"live"`
 }
 
-// ModelArtifact is the best trial of a tuning job.
+// ModelArtifact is the model of the best trial (training job) of a tuning job.
 type ModelArtifact struct {
 	// tuningJob is the name of the HyperparameterTuningJob.
 	// +required

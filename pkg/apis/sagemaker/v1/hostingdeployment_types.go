@@ -44,11 +44,11 @@ type HostingDeploymentSpec struct {
 	// +required
 	// +listType=atomic
 	Models []Model `json:"models,omitzero"`
-	// productionVariants are 1 to 10 fleets that share the traffic.
+	// productionVariants are 1 to 10 variants that share the traffic.
 	// +required
 	// +listType=atomic
 	ProductionVariants []ProductionVariant `json:"productionVariants,omitzero"`
-	// shadowProductionVariants holds at most one fleet that gets a copy of the traffic, and whose responses are not
+	// shadowProductionVariants holds at most one variant that gets a copy of the traffic, and whose responses are not
 	// returned. It needs exactly one production variant.
 	// +optional
 	// +listType=atomic
@@ -86,7 +86,7 @@ type VariantProperty struct {
 	VariantPropertyType string `json:"variantPropertyType"`
 }
 
-// ProductionVariant is a fleet that serves one model.
+// ProductionVariant is a fleet of instances, or serverless capacity, that serves one model.
 type ProductionVariant struct {
 	// variantName is unique, and up to 63 letters, digits and inner hyphens.
 	// +required
@@ -208,7 +208,7 @@ type ContainerDefinition struct {
 	// modelDataSource replaces modelDataUrl for large or uncompressed models.
 	// +optional
 	ModelDataSource *ModelDataSource `json:"modelDataSource,omitempty"`
-	// modelDataFrom replaces modelDataUrl with the artifact of a tuning job's best trial.
+	// modelDataFrom replaces modelDataUrl with the artifact of a tuning job's best trial (training job).
 	// +optional
 	ModelDataFrom *ModelDataFrom `json:"modelDataFrom,omitempty"`
 	// additionalModelDataSources are up to 5 more sets of files, such as adapters.

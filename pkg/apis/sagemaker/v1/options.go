@@ -4,7 +4,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
-// LeaderboardOptions are the query parameters of the subresource "trials".
+// LeaderboardOptions are the query parameters of the subresource "trials", which ranks a tuning job's training jobs.
 type LeaderboardOptions struct {
 	metav1.TypeMeta `json:",inline"`
 	// limit is the most trials to return. The default is 100.

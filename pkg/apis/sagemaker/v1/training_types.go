@@ -1,6 +1,6 @@
 package v1
 
-// TrainingJobDefinition describes the training job that each trial runs.
+// TrainingJobDefinition describes the training jobs (trials) that a tuning job runs.
 type TrainingJobDefinition struct {
 	// definitionName tells several definitions apart: up to 64 letters, digits and inner hyphens.
 	// +optional

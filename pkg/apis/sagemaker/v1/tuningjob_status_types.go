@@ -2,7 +2,7 @@ package v1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// HyperparameterTuningJobStatus is the progress of a search.
+// HyperparameterTuningJobStatus is the progress of a tuning job and of its trials (training jobs).
 type HyperparameterTuningJobStatus struct {
 	CommonStatus `json:",inline"`
 	// hyperParameterTuningJobStatus is SageMaker's status, such as InProgress, Completed, Failed, Stopping or Stopped.

@@ -5,7 +5,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +genclient
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
-// HyperparameterTuningJob runs one SageMaker tuning job: a search for the hyperparameters that train the best model.
+// HyperparameterTuningJob runs one SageMaker tuning job, which runs training jobs (trials) to find the best hyperparameters.
 // It runs once, and is Ready when it has completed.
 type HyperparameterTuningJob struct {
 	metav1.TypeMeta `json:",inline"`
@@ -32,7 +32,7 @@ type HyperparameterTuningJobList struct {
 	Items []HyperparameterTuningJob `json:"items"`
 }
 
-// HyperparameterTuningJobSpec describes the search. Once the job has started, only stop, tags, deletionPolicy and
+// HyperparameterTuningJobSpec describes the tuning job. Once it has started, only stop, tags, deletionPolicy and
 // adoptExisting can change.
 type HyperparameterTuningJobSpec struct {
 	CommonSpec `json:",inline"`
@@ -57,13 +57,13 @@ type HyperparameterTuningJobSpec struct {
 	// autotune lets SageMaker choose the ranges of autoParameters.
 	// +optional
 	Autotune *Autotune `json:"autotune,omitempty"`
-	// stop stops the search, and keeps the object with its trials and best model. SageMaker cannot resume a job, so it
+	// stop stops the job, and keeps the object with its trials and best model. SageMaker cannot resume a job, so it
 	// cannot be unset once the job has started. A job that has not started stays that way while it is true. The default is false.
 	// +optional
 	Stop *bool `json:"stop,omitempty"`
 }
 
-// HyperParameterTuningJobConfig says how to search.
+// HyperParameterTuningJobConfig holds the settings of a tuning job.
 type HyperParameterTuningJobConfig struct {
 	// strategy picks the next trial: Bayesian, Random, Hyperband or Grid. Grid takes only categorical ranges.
 	// +required
@@ -77,16 +77,16 @@ type HyperParameterTuningJobConfig struct {
 	// resourceLimits caps the trials and the time.
 	// +required
 	ResourceLimits *ResourceLimits `json:"resourceLimits,omitempty"`
-	// parameterRanges are the hyperparameters to search. A trainingJobDefinition needs them.
+	// parameterRanges are the hyperparameters to tune. A trainingJobDefinition needs them.
 	// +optional
 	ParameterRanges *ParameterRanges `json:"parameterRanges,omitempty"`
 	// trainingJobEarlyStoppingType is Auto to stop unpromising trials, or Off, the default. Hyperband needs Off.
 	// +optional
 	TrainingJobEarlyStoppingType string `json:"trainingJobEarlyStoppingType,omitempty"`
-	// tuningJobCompletionCriteria end the search before its limits.
+	// tuningJobCompletionCriteria end the job before its limits.
 	// +optional
 	TuningJobCompletionCriteria *CompletionCriteria `json:"tuningJobCompletionCriteria,omitempty"`
-	// randomSeed makes the search repeatable. It is 0 or more.
+	// randomSeed makes the choice of hyperparameters repeatable. It is 0 or more.
 	// +optional
 	RandomSeed *int32 `json:"randomSeed,omitempty"`
 }
@@ -128,20 +128,20 @@ type ResourceLimits struct {
 	// maxParallelTrainingJobs is the number of trials that run at once, from 1 to maxNumberOfTrainingJobs.
 	// +required
 	MaxParallelTrainingJobs *int64 `json:"maxParallelTrainingJobs,omitempty"`
-	// maxRuntimeInSeconds caps the whole search, from 120 to 15768000.
+	// maxRuntimeInSeconds caps the whole tuning job, from 120 to 15768000.
 	// +optional
 	MaxRuntimeInSeconds *int32 `json:"maxRuntimeInSeconds,omitempty"`
 }
 
-// CompletionCriteria end a search when any one of them is met.
+// CompletionCriteria end a tuning job when any one of them is met.
 type CompletionCriteria struct {
 	// targetObjectiveMetricValue is the objective that is good enough, as a quoted number such as "0.95".
 	// +optional
 	TargetObjectiveMetricValue string `json:"targetObjectiveMetricValue,omitempty"`
-	// bestObjectiveNotImproving ends a search that has stopped improving.
+	// bestObjectiveNotImproving ends a job that has stopped improving.
 	// +optional
 	BestObjectiveNotImproving *BestObjectiveNotImproving `json:"bestObjectiveNotImproving,omitempty"`
-	// convergenceDetected ends a search that SageMaker judges to have converged.
+	// convergenceDetected ends a job that SageMaker judges to have converged.
 	// +optional
 	ConvergenceDetected *ConvergenceDetected `json:"convergenceDetected,omitempty"`
 }
@@ -160,7 +160,7 @@ type ConvergenceDetected struct {
 	CompleteOnConvergence string `json:"completeOnConvergence,omitempty"`
 }
 
-// ParameterRanges is the space to search: 1 to 30 ranges in all, with unique names that are not static
+// ParameterRanges holds the hyperparameters to tune: 1 to 30 ranges in all, with unique names that are not static
 // hyperparameters.
 type ParameterRanges struct {
 	// integerParameterRanges are ranges of whole numbers.
@@ -181,7 +181,7 @@ type ParameterRanges struct {
 	AutoParameters []AutoParameter `json:"autoParameters,omitzero"`
 }
 
-// NumericParameterRange is an interval to search, with both ends included.
+// NumericParameterRange is an interval of values to try, with both ends included.
 type NumericParameterRange struct {
 	// name is the hyperparameter, at most 256 characters.
 	// +required

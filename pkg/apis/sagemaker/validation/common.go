@@ -19,7 +19,7 @@ const (
 	nameAdvice  = "use letters, digits and hyphens, with no hyphen at either end"
 	tagPattern  = `[\p{L}\p{Z}\p{N}_.:/=+\-@]*`
 	tagAdvice   = "use letters, digits, spaces and _.:/=+-@"
-	// AWS allows 50, and the owner tag is one.
+	// AWS allows 50, and the tag mlplane.io/owner is one.
 	maxTags = 49
 )
 
@@ -64,7 +64,7 @@ func (c *checker) common(spec *v1.CommonSpec) {
 func (c *checker) tags(path *field.Path, tags []v1.Tag) {
 	c.items(path, len(tags), 0, maxTags)
 	if len(tags) == maxTags {
-		c.Warn(path, "%d tags leave no room for the tag %s, which finds the resource after the store is lost", maxTags, v1.ClusterTag)
+		c.Warn(path, "%d tags leave no room for the tag %s, which finds the resource after the server's etcd data is lost", maxTags, v1.ClusterTag)
 	}
 	keys := sets.New[string]()
 	for i, tag := range tags {

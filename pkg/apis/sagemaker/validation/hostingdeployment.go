@@ -35,7 +35,7 @@ func ValidateHostingDeployment(deployment *v1.HostingDeployment) check.Findings 
 	c.text(specPath.Child("redeploy"), spec.Redeploy, upTo(256))
 	c.variants(spec, c.models(spec))
 	c.serverlessEndpoint(spec)
-	c.retention(spec)
+	c.retainedProperties(spec)
 	c.async(specPath.Child("asyncInferenceConfig"), spec.AsyncInferenceConfig)
 	c.capture(specPath.Child("dataCaptureConfig"), spec.DataCaptureConfig)
 	c.guardrails(spec)
@@ -73,7 +73,7 @@ func (c *checker) variants(spec *v1.HostingDeploymentSpec, models sets.Set[strin
 			path := path.Index(i)
 			c.requiredText(path.Child("variantName"), variant.VariantName, resourceName)
 			c.Unique(path.Child("variantName"), variant.VariantName, names)
-			if c.requiredText(path.Child("modelName"), variant.ModelName, modelAlias) && !models.Has(variant.ModelName) {
+			if c.requiredText(path.Child("modelName"), variant.ModelName, modelName) && !models.Has(variant.ModelName) {
 				c.Reject(undefined(path.Child("modelName"), variant.ModelName, "a name in spec.models", models))
 			}
 			served.Insert(variant.ModelName)
@@ -172,7 +172,7 @@ func (c *checker) serverlessEndpoint(spec *v1.HostingDeploymentSpec) {
 	}
 }
 
-func (c *checker) retention(spec *v1.HostingDeploymentSpec) {
+func (c *checker) retainedProperties(spec *v1.HostingDeploymentSpec) {
 	path := specPath.Child("excludeRetainedVariantProperties")
 	c.items(path, len(spec.ExcludeRetainedVariantProperties), 0, 3)
 	seen := sets.New[string]()

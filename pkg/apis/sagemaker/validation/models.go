@@ -15,8 +15,8 @@ import (
 var (
 	modelsPath = specPath.Child("models")
 
-	// An alias is sanitized before it becomes part of a name in AWS.
-	modelAlias       = upTo(253)
+	// A name in spec.models is sanitized before it becomes part of a name in AWS.
+	modelName        = upTo(253)
 	modelPackageName = matching(176, arnPrefix+namePattern+`(/[0-9]{1,9})?`, "give the name or ARN of a model package")
 	lambdaARN        = matching(2048, `arn:aws[a-z\-]*:lambda:[a-z0-9\-]+:\d{12}:function:\S+`, "give the ARN of a Lambda function")
 )
@@ -27,7 +27,7 @@ func (c *checker) models(spec *v1.HostingDeploymentSpec) sets.Set[string] {
 	names := sets.New[string]()
 	for i, model := range spec.Models {
 		path := modelsPath.Index(i)
-		c.requiredText(path.Child("name"), model.Name, modelAlias)
+		c.requiredText(path.Child("name"), model.Name, modelName)
 		c.Unique(path.Child("name"), model.Name, names)
 		c.requiredText(path.Child("executionRoleArn"), model.ExecutionRoleARN, roleARN)
 		c.vpc(path.Child("vpcConfig"), model.VPCConfig)

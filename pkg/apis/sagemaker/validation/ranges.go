@@ -30,7 +30,7 @@ func (c *checker) ranges(path *field.Path, ranges *v1.ParameterRanges, spec *v1.
 	count := len(ranges.IntegerParameterRanges) + len(ranges.ContinuousParameterRanges) + len(ranges.CategoricalParameterRanges)
 	c.items(path, count, 0, maxRanges)
 	if count+len(ranges.AutoParameters) == 0 {
-		c.Reject(field.Required(path, "give at least one range to search"))
+		c.Reject(field.Required(path, "give at least one range to tune"))
 	}
 	c.items(automatic, len(ranges.AutoParameters), 0, 100)
 	c.forbidIf(len(ranges.AutoParameters) > 0 && spec.Autotune == nil, automatic, "needs spec.autotune")

@@ -62,7 +62,7 @@ func (c *checker) algorithm(path *field.Path, algorithm *v1.AlgorithmSpecificati
 	for i, metric := range algorithm.MetricDefinitions {
 		c.requiredText(path.Index(i).Child("name"), metric.Name, metricName)
 		c.Unique(path.Index(i).Child("name"), metric.Name, names)
-		// SageMaker's dialect is not published, so the expression is not compiled.
+		// SageMaker's regular expression syntax is not published, so the expression is not compiled.
 		if regex := path.Index(i).Child("regex"); c.requiredText(regex, metric.Regex, upTo(500)) && !strings.Contains(metric.Regex, "(") {
 			c.Warn(regex, "has no group to capture the value")
 		}
@@ -121,7 +121,7 @@ func (c *checker) instances(path *field.Path, definition *v1.TrainingJobDefiniti
 	fixed, choices := definition.ResourceConfig, definition.HyperParameterTuningResourceConfig
 	c.exactlyOne(path, "resourceConfig", fixed != nil, "hyperParameterTuningResourceConfig", choices != nil)
 	if path := path.Child("resourceConfig"); fixed != nil {
-		fleet(c, path, fixed.InstanceType, fixed.InstanceCount)
+		instanceTypeAndCount(c, path, fixed.InstanceType, fixed.InstanceCount)
 		between(c, path.Child("volumeSizeInGB"), fixed.VolumeSizeInGB, 0, maxInt32)
 		c.text(path.Child("volumeKmsKeyId"), fixed.VolumeKMSKeyID, kmsKey)
 	}
@@ -130,7 +130,7 @@ func (c *checker) instances(path *field.Path, definition *v1.TrainingJobDefiniti
 		c.text(path.Child("volumeKmsKeyId"), choices.VolumeKMSKeyID, kmsKey)
 		c.exactlyOne(path, "instanceConfigs", len(choices.InstanceConfigs) > 0, "instanceType", choices.InstanceType != "")
 		if choices.InstanceType != "" {
-			fleet(c, path, choices.InstanceType, choices.InstanceCount)
+			instanceTypeAndCount(c, path, choices.InstanceType, choices.InstanceCount)
 			between(c, path.Child("volumeSizeInGB"), choices.VolumeSizeInGB, 0, maxInt32)
 		} else {
 			c.forbidIf(choices.InstanceCount != nil, path.Child("instanceCount"), "needs instanceType")
@@ -139,13 +139,13 @@ func (c *checker) instances(path *field.Path, definition *v1.TrainingJobDefiniti
 		c.items(path.Child("instanceConfigs"), len(choices.InstanceConfigs), 0, 6)
 		for i, choice := range choices.InstanceConfigs {
 			path := path.Child("instanceConfigs").Index(i)
-			fleet(c, path, choice.InstanceType, choice.InstanceCount)
+			instanceTypeAndCount(c, path, choice.InstanceType, choice.InstanceCount)
 			requiredBetween(c, path.Child("volumeSizeInGB"), choice.VolumeSizeInGB, 1, maxInt32)
 		}
 	}
 }
 
-func fleet[N int32 | int64](c *checker, path *field.Path, instanceType string, count *N) {
+func instanceTypeAndCount[N int32 | int64](c *checker, path *field.Path, instanceType string, count *N) {
 	c.requiredInstanceType(path.Child("instanceType"), instanceType)
 	requiredBetween(c, path.Child("instanceCount"), count, 1, maxInt32)
 }

@@ -14,42 +14,42 @@ import (
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
-// run is one reconcile of one job.
-type run struct {
+// syncer holds the state of one reconcile of one HyperparameterTuningJob.
+type syncer struct {
 	*lifecycle.Reconciliation
 	spec   *v1.HyperparameterTuningJobSpec
 	status *v1.HyperparameterTuningJobStatus
 	// name is the job's name in SageMaker.
 	name string
-	// imported is true for a status that the old operator wrote.
-	imported      bool
+	// migrated is true for a status that the SageMaker Operator for Kubernetes wrote.
+	migrated      bool
 	deleting      bool
 	ownerVerified bool
 }
 
-func newRun(rec *lifecycle.Reconciliation, j *job) *run {
+func newSyncer(rec *lifecycle.Reconciliation, j *job) *syncer {
 	recorded := j.Status.SageMakerHyperParameterTuningJobName
-	return &run{
+	return &syncer{
 		Reconciliation: rec, spec: &j.Spec, status: &j.Status,
 		name:     cmp.Or(recorded, j.Spec.HyperParameterTuningJobName, strings.ReplaceAll(string(j.UID), "-", "")),
-		imported: recorded != "" && j.Status.AWS == nil, deleting: j.DeletionTimestamp != nil,
+		migrated: recorded != "" && j.Status.AWS == nil, deleting: j.DeletionTimestamp != nil,
 	}
 }
 
-func (r *run) variables() (variables []v1.KeyValuePair) {
+func (r *syncer) variables() (variables []v1.KeyValuePair) {
 	for _, definition := range r.spec.Definitions() {
 		variables = append(variables, definition.Environment...)
 	}
 	return variables
 }
 
-func (r *run) sync(ctx context.Context) (outcome lifecycle.Outcome, err error) {
+func (r *syncer) sync(ctx context.Context) (outcome lifecycle.Outcome, err error) {
 	live, err := r.observe(ctx)
 	if err != nil {
 		return outcome, err
 	}
 	if live == nil {
-		return r.absent(ctx)
+		return r.handleNotFound(ctx)
 	}
 	if aws.ToBool(r.spec.Stop) && r.status.HyperParameterTuningJobStatus == inProgress {
 		err := r.stop(ctx, live)
@@ -61,7 +61,7 @@ func (r *run) sync(ctx context.Context) (outcome lifecycle.Outcome, err error) {
 	return lifecycle.Outcome{State: stateOf(r.spec, r.status), Watch: r.watch(live), Done: r.status.CompletionTime != nil}, nil
 }
 
-func (r *run) syncTags(ctx context.Context, live *sdk.DescribeHyperParameterTuningJobOutput) error {
+func (r *syncer) syncTags(ctx context.Context, live *sdk.DescribeHyperParameterTuningJobOutput) error {
 	tagsCurrent := func() bool { return lifecycle.TagsCurrent(&r.spec.CommonSpec, &r.status.CommonStatus) }
 	if tagsCurrent() && r.ClusterTagCurrent() {
 		return nil
@@ -71,13 +71,13 @@ func (r *run) syncTags(ctx context.Context, live *sdk.DescribeHyperParameterTuni
 		err = r.SyncTags(ctx, r.status.HyperParameterTuningJobARN)
 	}
 	if err == nil && !r.ClusterTagCurrent() {
-		return r.Postpone(r.SyncClusterTag(ctx, r.status.HyperParameterTuningJobARN))
+		return r.RetryLater(r.SyncClusterTag(ctx, r.status.HyperParameterTuningJobARN))
 	}
 	return err
 }
 
 // observe describes the job and copies it to the status. It returns nil if there is none, and a Conflict if it has another owner.
-func (r *run) observe(ctx context.Context) (*sdk.DescribeHyperParameterTuningJobOutput, error) {
+func (r *syncer) observe(ctx context.Context) (*sdk.DescribeHyperParameterTuningJobOutput, error) {
 	live, err := r.describe(ctx, r.name)
 	if sagemaker.ReasonOf(err) == sagemaker.NoResource {
 		return nil, r.CheckNotFound()
@@ -108,38 +108,38 @@ func (r *run) observe(ctx context.Context) (*sdk.DescribeHyperParameterTuningJob
 	return live, nil
 }
 
-func (r *run) describe(ctx context.Context, name string) (*sdk.DescribeHyperParameterTuningJobOutput, error) {
+func (r *syncer) describe(ctx context.Context, name string) (*sdk.DescribeHyperParameterTuningJobOutput, error) {
 	return r.AWS.DescribeHyperParameterTuningJob(ctx, &sdk.DescribeHyperParameterTuningJobInput{HyperParameterTuningJobName: &name})
 }
 
 // verifyOwner reads the owner tag, once in a reconcile.
-func (r *run) verifyOwner(ctx context.Context, live *sdk.DescribeHyperParameterTuningJobOutput) error {
+func (r *syncer) verifyOwner(ctx context.Context, live *sdk.DescribeHyperParameterTuningJobOutput) error {
 	if r.ownerVerified {
 		return nil
 	}
-	err := r.Acquire(ctx, aws.ToString(live.HyperParameterTuningJobArn), r.imported)
+	err := r.Claim(ctx, aws.ToString(live.HyperParameterTuningJobArn), r.migrated)
 	r.ownerVerified = err == nil
 	return err
 }
 
-func (r *run) watch(live *sdk.DescribeHyperParameterTuningJobOutput) *lifecycle.Watch {
+func (r *syncer) watch(live *sdk.DescribeHyperParameterTuningJobOutput) *lifecycle.Watch {
 	return &lifecycle.Watch{
 		Name: aws.ToString(live.HyperParameterTuningJobName), Created: aws.ToTime(live.CreationTime),
 		Fingerprint: fingerprint(live.HyperParameterTuningJobStatus, live.TrainingJobStatusCounters, live.ObjectiveStatusCounters),
 	}
 }
 
-// absent handles a job that SageMaker does not have. It starts the job only if that has never existed.
-func (r *run) absent(ctx context.Context) (lifecycle.Outcome, error) {
+// handleNotFound handles a job that SageMaker does not have. It starts the job only if that has never existed.
+func (r *syncer) handleNotFound(ctx context.Context) (lifecycle.Outcome, error) {
 	known := r.status.HyperParameterTuningJobStatus
 	switch {
-	case r.status.CompletionTime != nil || r.imported && isFinal(known):
+	case r.status.CompletionTime != nil || r.migrated && isTerminal(known):
 		r.RecordAccount()
 		r.status.CompletionTime = cmp.Or(r.status.CompletionTime, r.Now())
 		return lifecycle.Outcome{State: stateOf(r.spec, r.status), Done: true}, nil
 	case r.status.HyperParameterTuningJobARN != "" && r.RecentlyCreated():
 		return r.starting(), nil
-	case r.status.HyperParameterTuningJobARN != "" || r.imported && (known == inProgress || known == stopping):
+	case r.status.HyperParameterTuningJobARN != "" || r.migrated && (known == inProgress || known == stopping):
 		return lifecycle.Stalled("JobNotFound", fmt.Sprintf("tuning job %s no longer exists in SageMaker, and is not run again; create another object to repeat it", r.name)), nil
 	case aws.ToBool(r.spec.Stop):
 		outcome := lifecycle.Waiting(stopped, "the job is not started, because spec.stop is true")
@@ -152,7 +152,7 @@ func (r *run) absent(ctx context.Context) (lifecycle.Outcome, error) {
 }
 
 // remove stops the job and waits until it has ended. Its record stays in SageMaker, where warm starts need it.
-func (r *run) remove(ctx context.Context) (lifecycle.Outcome, error) {
+func (r *syncer) remove(ctx context.Context) (lifecycle.Outcome, error) {
 	live, err := r.observe(ctx)
 	running := err == nil && live != nil && r.status.HyperParameterTuningJobStatus == inProgress
 	if running {
@@ -174,7 +174,7 @@ func (r *run) remove(ctx context.Context) (lifecycle.Outcome, error) {
 	return waiting, nil
 }
 
-func (r *run) stop(ctx context.Context, live *sdk.DescribeHyperParameterTuningJobOutput) error {
+func (r *syncer) stop(ctx context.Context, live *sdk.DescribeHyperParameterTuningJobOutput) error {
 	if err := r.verifyOwner(ctx, live); err != nil {
 		return err
 	}

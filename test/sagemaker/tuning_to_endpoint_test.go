@@ -15,26 +15,26 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-func searchToEndpoint(t *testing.T) string {
+func tuningToEndpointExample(t *testing.T) string {
 	return harness.Read(t, harness.Path("artifacts", "examples", "sagemaker", "search-to-endpoint.yaml"))
 }
 
-func TestOneFileSearchesAndServesTheBestModel(t *testing.T) {
+func TestOneManifestTunesAndServesTheBestModel(t *testing.T) {
 	const token = "example-token"
 	host := installed()
 	namespace := host.Namespace(t)
 	kubectl := func(stdin string, args ...string) string {
 		return host.Kubectl(t, stdin, append([]string{"-n", namespace}, args...)...)
 	}
-	kubectl(searchToEndpoint(t), "apply", "--warnings-as-errors", "-f", "-")
+	kubectl(tuningToEndpointExample(t), "apply", "--warnings-as-errors", "-f", "-")
 	job, d := examples(t, namespace)
 	await(t, host.Access, d, &d.Status.Conditions, "InService")
 	await(t, host.Access, job, &job.Status.Conditions, "Completed")
 
 	all := host.aws.Resources()
 	container := all.Models[slices.IndexFunc(all.Models, func(m *sdk.DescribeModelOutput) bool { return *m.ModelName == *d.Status.ModelNames[0].Value })].PrimaryContainer
-	same(t, *container.ModelDataUrl, job.Status.BestTrainingJob.ModelArtifact)
-	same(t, container.Environment["FEATURE_STORE_TOKEN"], token)
+	expectEqual(t, *container.ModelDataUrl, job.Status.BestTrainingJob.ModelArtifact)
+	expectEqual(t, container.Environment["FEATURE_STORE_TOKEN"], token)
 	isAutoscaled := func() bool {
 		return slices.ContainsFunc(host.aws.Resources().Targets, func(target *emulator.Target) bool {
 			return strings.Contains(*target.ResourceId, d.Status.EndpointName) && *target.MaxCapacity == 4 && len(target.Policies) == 1
@@ -48,7 +48,7 @@ func TestOneFileSearchesAndServesTheBestModel(t *testing.T) {
 
 	kubectl("", "patch", "secret/feature-store", "-p", `{"stringData": {"token": "rotated-`+token+`"}}`)
 	kubectl("", "wait", "--for=condition=SecretsCurrent=False", "--timeout=2m", "hostingdeployment/churn")
-	edited := strings.Replace(searchToEndpoint(t)[strings.LastIndex(searchToEndpoint(t), "---"):], "ml.m5.large", "ml.c5.large", 1)
+	edited := strings.Replace(tuningToEndpointExample(t)[strings.LastIndex(tuningToEndpointExample(t), "---"):], "ml.m5.large", "ml.c5.large", 1)
 	plan, _ := host.TryPlugin(t, edited, "plan", "-n", namespace, "-f", "-")
 	harness.Contains(t, plan, "FEATURE_STORE_TOKEN: '***'", "DeregisterScalableTarget", "Instances of ml.c5.large: 0 -> 1 (+1)", "Instances of ml.m5.large: 1 -> 0 (-1)")
 	kubectl(edited, "apply", "-f", "-")
@@ -65,7 +65,7 @@ func TestOneFileSearchesAndServesTheBestModel(t *testing.T) {
 	harness.Contains(t, host.server.Log(), `"Called AWS" controller="hostingdeployment" object="`+namespace+`/churn"`, `action="PutScalingPolicy"`)
 	harness.Contains(t, host.server.Kubectl(t, "", "get", "--raw", "/metrics"), `mlplane_aws_requests_total{action="RegisterScalableTarget",result="Success"}`)
 
-	kubectl(searchToEndpoint(t), "delete", "--timeout=2m", "-f", "-")
+	kubectl(tuningToEndpointExample(t), "delete", "--timeout=2m", "-f", "-")
 	if isAutoscaled() {
 		t.Error("the scalable target is left")
 	}
@@ -97,7 +97,7 @@ func TestEveryChangeOfTheSpecNeedsThePermissionToGetItsSecrets(t *testing.T) {
 	harness.Contains(t, fmt.Sprint(writer.Client.Create(ctx, d, client.DryRunAll)), forbidden, "needs the permission to get the HyperparameterTuningJob search")
 }
 
-func TestPluginStopsASearchAndKeepsItsTrials(t *testing.T) {
+func TestPluginStopsATuningJobAndKeepsItsTrials(t *testing.T) {
 	host := installed()
 	job, _ := examples(t, host.Namespace(t), "maxNumberOfTrainingJobs: 4", "maxNumberOfTrainingJobs: 750")
 	harness.Check(t, host.Client.Create(ctx, job))
