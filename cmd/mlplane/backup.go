@@ -54,6 +54,7 @@ func backupCommand() *cobra.Command {
 		for _, kind := range summary.Skipped {
 			command.Printf("Left out %s, which mlplane does not serve in this cluster.\n", kind)
 		}
+		// A placeholder is a stub with an object's name and no spec.
 		for _, name := range summary.Placeholders {
 			command.Printf("Warning: the backup holds only a placeholder for %s, which the store lacks or cannot decode. Keep your earlier backups.\n", name)
 		}

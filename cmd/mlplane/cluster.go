@@ -51,6 +51,7 @@ func withAdmin(command *cobra.Command, run func(context.Context, *admin.Cluster)
 	})
 }
 
+// checkCommand previews the installation: an APIService hides the CRDs in its version, and to adopt a CRD is to migrate its objects.
 func checkCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check",

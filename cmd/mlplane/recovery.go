@@ -11,6 +11,7 @@ import (
 	"github.com/mlplane/mlplane/internal/genericregistry"
 )
 
+// recoveryCommand lists the objects that the controllers only observe after a restore, until an administrator releases them.
 func recoveryCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "recovery",
@@ -23,14 +24,14 @@ func recoveryCommand() *cobra.Command {
 		if *output != "table" && *output != "json" {
 			return fmt.Errorf("--output must be table or json, not %q", *output)
 		}
-		holds, err := admin.ReadRecovery(command.Context(), config, kinds, command.OutOrStdout())
+		pending, err := admin.ReadRecovery(command.Context(), config, kinds, command.OutOrStdout())
 		if err != nil {
 			return err
 		}
 		if *output == "json" {
-			return holds.PrintJSON()
+			return pending.PrintJSON()
 		}
-		return holds.Print()
+		return pending.Print()
 	})
 }
 
@@ -39,15 +40,15 @@ func releaseCommand() *cobra.Command {
 		Use:   "release (ID... | --all)",
 		Short: "Let the controllers take the steps that `mlplane recovery` lists",
 	}
-	all := command.Flags().Bool("all", false, "Release everything. This also deletes the pods of Missing objects.")
+	all := command.Flags().Bool("all", false, "Release everything. This also deletes the pods of jobs that the restored store lacks (state Missing).")
 	return withCluster(command, func(config *rest.Config, kinds []genericregistry.Kind, ids []string) error {
 		if *all == (len(ids) > 0) {
 			return errors.New("give either IDs from `mlplane recovery`, or --all")
 		}
-		holds, err := admin.ReadRecovery(command.Context(), config, kinds, command.OutOrStdout())
+		pending, err := admin.ReadRecovery(command.Context(), config, kinds, command.OutOrStdout())
 		if err != nil {
 			return err
 		}
-		return holds.Release(command.Context(), ids)
+		return pending.Release(command.Context(), ids)
 	})
 }

@@ -52,6 +52,7 @@ func serveCommand() *cobra.Command {
 			}
 			ctx := genericserver.SetupSignalContext()
 			err = apiserver.Run(ctx, &server, kinds.kinds, selected, command.OutOrStdout())
+			// etcd's data or membership has changed in a way that only a new process can pick up.
 			if (errors.Is(err, fence.ErrRestart) || errors.Is(err, replication.ErrRestart)) && ctx.Err() == nil {
 				return replication.Restart(err)
 			}
@@ -76,7 +77,7 @@ func addLoggingFlags(flags *pflag.FlagSet, logging *logsapi.LoggingConfiguration
 }
 
 func selectControllers(known map[string]controllers.Controller, names, groups []string) ([]controllers.Controller, error) {
-	// Adopted jobs cannot be deleted without this controller, so it runs even with --controllers=none.
+	// Jobs that were migrated from a CRD cannot be deleted without this controller, so it runs even with --controllers=none.
 	selected := []controllers.Controller{{Kind: kinds.MPIJob.Untyped(), Setup: cascade.Setup, Secondary: true}}
 	if slices.Equal(names, []string{"none"}) {
 		names = nil

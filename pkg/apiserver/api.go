@@ -76,7 +76,7 @@ func (a *api) newConfig() *genericserver.Config {
 }
 
 // libraryVersion serves /version with the Kubernetes release of our libraries, and mlplane's version as build metadata.
-// Without linker flags the libraries report a placeholder that kubectl and Helm cannot parse.
+// Without linker flags the libraries report a dummy version that kubectl and Helm cannot parse.
 type libraryVersion struct {
 	basecompatibility.EffectiveVersion
 }

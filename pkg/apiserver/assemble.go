@@ -49,9 +49,11 @@ type server struct {
 	port    int32
 	generic *genericserver.GenericAPIServer
 
+	// fences make an API group respond with 503 and stop its controllers, as when etcd holds another cluster's data.
 	fences fence.Set
-	holds  *recovery.Holds
-	// monitor is nil with an embedded etcd.
+	// holds lists the objects that the controllers only observe after a restore.
+	holds *recovery.Holds
+	// monitor detects that an external etcd was emptied or replaced. It is nil with an embedded etcd.
 	monitor *fence.Monitor
 	// runningGroups counts the API groups whose controllers run on this replica.
 	runningGroups atomic.Int32
@@ -155,6 +157,7 @@ func (s *server) prepareRegistration(config *genericserver.Config) {
 	s.registrar = apiservice.New(apiservice.Config{
 		HostConfig: s.host.config, Host: s.host.client, Namespace: s.options.namespace, Target: target,
 		Kinds: s.backend.kinds, Store: s.backend.records, Certificates: s.issuer, Fences: s.fences,
+		// Checks that the store is the one that the host cluster has recorded.
 		Pairing: &fence.Pairing{
 			Host: s.host.client, Namespace: s.options.namespace, Store: s.backend.records, Kinds: s.backend.kinds,
 			Fences: s.fences, Holds: s.holds, Monitor: s.monitor,
@@ -162,7 +165,7 @@ func (s *server) prepareRegistration(config *genericserver.Config) {
 		Adopt: s.options.adoptCRDs, BackupDir: filepath.Join(s.backend.dataDir, "adopted"),
 		Selection: s.options.Selection,
 	})
-	// A fenced server is ready. Otherwise its Service would have no endpoints, and clients could not see why it is fenced.
+	// A server that responds with 503 is still ready. Otherwise its Service would have no endpoints, and clients could not see the reason.
 	config.AddReadyzChecks(healthz.NamedCheck("registration", func(*http.Request) error {
 		if !s.registrar.Settled() {
 			return errors.New("the first registration has not finished")

@@ -18,6 +18,7 @@ func (s *server) newBackupScheduler(ctx context.Context) (*backup.Scheduler, err
 	return s.options.backups.NewScheduler(ctx, filepath.Join(s.backend.dataDir, "backups"), backup.Source{
 		Key: key, Write: s.writeBackup, WithLock: s.backend.records.WithLock, DatabaseSize: s.backend.databaseSize,
 		StoreID: func(ctx context.Context) (string, error) {
+			// No backup is taken while every API group is fenced (responds with 503), since the store may be the wrong one.
 			if s.fences.Count(func(f *fence.Fence) bool { return f.Reason(false) == "" }) == 0 {
 				return "", nil
 			}
@@ -27,8 +28,8 @@ func (s *server) newBackupScheduler(ctx context.Context) (*backup.Scheduler, err
 	})
 }
 
-// writeBackup leaves out a fenced kind that has no stored objects, so that one group's adoption does not stop the backups of the others.
-// A fenced kind that has objects fails the backup, which would otherwise be incomplete.
+// writeBackup leaves out an unavailable kind that has no stored objects, so that one group's CRD migration does not stop all backups.
+// An unavailable kind that has objects fails the backup, which would otherwise be incomplete.
 func (s *server) writeBackup(ctx context.Context, out io.Writer) (int, error) {
 	var kinds []genericregistry.Kind
 	for _, kind := range s.backend.kinds {

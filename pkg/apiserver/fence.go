@@ -13,13 +13,15 @@ import (
 	"github.com/mlplane/mlplane/internal/storage/recovery"
 )
 
-// prepareFences runs once the kinds' storage is open.
+// prepareFences creates a fence for each API group: a switch that makes the group respond with 503 and stops its controllers.
+// It runs once the kinds' storage is open.
 func (s *server) prepareFences() {
 	reason := ""
 	if s.host != nil {
 		reason = "mlplane is starting, and has not yet checked that its store belongs to this cluster"
 	}
 	s.fences = fence.NewSet(genericregistry.Groups(genericregistry.NamesOf(s.backend.kinds)), reason)
+	// The holds list the objects that the controllers only observe after a restore.
 	s.holds = recovery.NewHolds(s.backend.records, s.backend.kinds)
 	if s.backend.embedded == nil {
 		s.monitor = &fence.Monitor{Store: s.backend.records, StoreID: s.storeID, Kinds: s.backend.kinds}
@@ -55,7 +57,7 @@ func (s *server) withFences(next http.Handler) http.Handler {
 	})
 }
 
-// discoveryError fails kube-apiserver's discovery of the disabled API groups, as if the server were down.
+// discoveryError fails kube-apiserver's discovery of the disabled API groups (those fenced for a lasting cause), as if the server were down.
 //
 // kube-apiserver reads /apis for discovery, and /apis/GROUP/VERSION to decide whether to proxy requests at all.
 // If every group is disabled, only /apis fails, so that clients still get the reason in the 503 for an object.
@@ -66,7 +68,7 @@ func discoveryError(fences fence.Set, path string) error {
 	switch group := fences[name]; {
 	case disabled == 0:
 	case disabled == len(fences) && path == "/apis":
-		return apierrors.NewServiceUnavailable("the mlplane store is fenced")
+		return apierrors.NewServiceUnavailable("mlplane is not serving its objects; `mlplane check` says why")
 	case disabled < len(fences) && path == "/apis":
 		return apierrors.NewGenericServerResponse(http.StatusNotFound, http.MethodGet, schema.GroupResource{}, "", "", 0, false)
 	case disabled < len(fences) && group != nil && group.Disabled():

@@ -12,7 +12,7 @@ import (
 	"github.com/mlplane/mlplane/pkg/controllers"
 )
 
-// lead runs the controllers on one replica. Each runs only while its API group is not fenced.
+// lead runs the controllers on one replica. Each stops while its API group is fenced, that is, responds with 503.
 func (s *server) lead(ctx context.Context, enabled []controllers.Controller) error {
 	scheme, err := controllers.NewScheme(s.api.addPublicTypes)
 	if err != nil {
@@ -37,7 +37,7 @@ func (s *server) lead(ctx context.Context, enabled []controllers.Controller) err
 func (s *server) runGroup(ctx context.Context, group string, enabled []controllers.Controller, connections controllers.Connections) error {
 	s.runningGroups.Add(1)
 	defer s.runningGroups.Add(-1)
-	// Another replica may have begun a recovery a moment ago.
+	// Another replica may just have put holds on restored objects, which makes them observe-only.
 	if err := retryUntilDone(ctx, s.holds.Load); err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func (s *server) runGroup(ctx context.Context, group string, enabled []controlle
 	return running.Wait()
 }
 
-// recoverStandalone begins a recovery if the store was restored. With a host cluster, the pairing check does that.
+// recoverStandalone makes every object observe-only if the store was restored. With a host cluster, fence.Pairing does that.
 func (s *server) recoverStandalone(ctx context.Context) error {
 	records := s.backend.records
 	if identity, _, err := records.Identity(ctx); err != nil || !identity.Restored {

@@ -34,7 +34,7 @@ func (s *server) exportMetrics() {
 		controllerFailures, s.holds,
 		flag("mlplane_controllers_running", "1 on the replica that runs the controllers, while they are not paused.",
 			func() bool { return s.runningGroups.Load() > 0 }),
-		flag("mlplane_store_withheld", "1 while requests for objects return 503: the store is not the cluster's, or an adoption or uninstall is in progress.",
+		flag("mlplane_store_withheld", "1 while requests for objects return 503: the store is not the cluster's, or a CRD migration or uninstall is in progress.",
 			s.isFenced),
 		flag("mlplane_store_full", "1 while the embedded etcd rejects writes for lack of space.",
 			func() bool { return s.backend.embedded != nil && s.backend.embedded.IsFull() }),

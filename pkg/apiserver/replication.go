@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -47,7 +48,7 @@ func (o *Options) startReplica(ctx context.Context, b *backend) error {
 }
 
 // withQuorumCheck rejects API requests on a replica that is cut off from the others.
-// It also closes the connection, because the host would otherwise keep using it after the replica has left the Service.
+// It also closes the connection, because kube-apiserver would otherwise keep using it after the replica has left the Service.
 func (s *server) withQuorumCheck(next http.Handler) http.Handler {
 	if s.backend.replica == nil {
 		return next
@@ -64,6 +65,10 @@ func (s *server) withQuorumCheck(next http.Handler) http.Handler {
 
 // ResetDataDir turns the etcd member in a data directory into a single-member store, which is marked as restored.
 func ResetDataDir(ctx context.Context, dataDir, prefix string) error {
+	// lockDataDir would create a mistyped directory.
+	if _, err := os.Stat(dataDir); errors.Is(err, os.ErrNotExist) {
+		return fmt.Errorf("the data directory %s does not exist: check --data-dir", dataDir)
+	}
 	b := &backend{dataDir: dataDir}
 	if err := b.lockDataDir(); err != nil {
 		return err

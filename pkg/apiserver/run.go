@@ -15,7 +15,7 @@ import (
 )
 
 // Run serves until ctx is canceled or a component fails. Once the server is ready, it prints how to connect to out.
-// If it returns fence.ErrRestart, the process must be started again.
+// If it returns fence.ErrRestart, etcd's contents were replaced under the server, and the process must be started again.
 func Run(ctx context.Context, options *Options, kinds Kinds, enabled []controllers.Controller, out io.Writer) error {
 	if err := options.complete(); err != nil {
 		return err
@@ -66,7 +66,8 @@ func (s *server) run(ctx context.Context, enabled []controllers.Controller, out 
 	})
 	components.Go(func() error { s.issuer.Run(ctx); return nil })
 	components.Go(func() error { return s.backend.run(ctx) })
-	components.Go(func() error { s.holds.Run(ctx); return nil })
+	components.Go(func() error { s.holds.Run(ctx); return nil }) // Tracks the objects that are observe-only after a restore.
+	// Responds with 503 if an external etcd is emptied or replaced. With a host cluster, the registrar does that.
 	if s.monitor != nil && s.host == nil {
 		components.Go(func() error { return s.monitor.RunStandalone(ctx, s.fences) })
 	}

@@ -54,7 +54,8 @@ type backend struct {
 	// embedded is nil with an external etcd.
 	embedded *etcd.Embedded
 	// replica is nil without --etcd-peers. It owns embedded.
-	replica   *replication.Replica
+	replica *replication.Replica
+	// records accesses the server's own keys, such as the store's ID and the locks.
 	records   *etcd.Client
 	kinds     []*genericregistry.Storage
 	savedLogs *savedlogs.Store

@@ -20,7 +20,8 @@ import (
 type Controller struct {
 	Kind  *kinds.Kind
 	Setup Setup
-	// Secondary is set for an additional controller of a kind. It obeys recovery holds, but never releases one.
+	// Secondary is set for an additional controller of a kind. It too only observes an object that has a recovery hold
+	// (a marker set after a restore), but it never releases the hold.
 	Secondary bool
 	// FindOrphans is set for a kind whose external resources have no owner references. It runs once after a restore,
 	// and returns the resources that no stored object accounts for.
@@ -33,7 +34,7 @@ type Setup func(Environment) error
 // Environment holds the dependencies of a controller.
 type Environment struct {
 	// Manager reads and writes our own kinds over the loopback connection. Its scheme includes the built-in kinds.
-	// Each controller has its own. It starts only on the leader, and only while the kind's API group is not fenced.
+	// Each controller has its own. It starts only on the leader, and only while the kind's API group is served.
 	Manager manager.Manager
 	// Host is the client configuration for the host cluster, with no client-side rate limit. It is nil when the server is standalone.
 	// A controller that watches the host adds its own label-filtered cache to Manager.

@@ -27,11 +27,12 @@ import (
 	sagemakerv1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
-// ReasonAwaitingRelease is the reason in the Ready condition of an object whose next step is blocked by a recovery hold.
+// ReasonAwaitingRelease is the reason in the Ready condition of an object whose next step is blocked by a recovery hold:
+// a marker, set after a restore, that lets the controllers only observe the object until it is released.
 const ReasonAwaitingRelease = "AwaitingRelease"
 
 const (
-	// observeInterval is the longest time between two reconciles of a held object.
+	// observeInterval is the longest time between two reconciles of an object with a hold.
 	observeInterval = 30 * time.Second
 	// statusDelay is the time from a status write to the reconcile that shows what follows from it.
 	statusDelay   = time.Second
@@ -77,6 +78,7 @@ func (g *guard) Reconcile(ctx context.Context, request reconcile.Request) (recon
 	switch {
 	case !held:
 		return g.next.Reconcile(ctx, request)
+	// The store lacks the object, and has only a stub that keeps its pods from being garbage collected.
 	case hold.State == recovery.Missing:
 		return reconcile.Result{RequeueAfter: observeInterval}, nil
 	case !g.searched.Load():

@@ -21,7 +21,7 @@ import (
 	sagemakerv1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
-// oneHold is a holdStore with at most one hold. A released hold has no state.
+// oneHold is a holdStore with at most one hold. A hold keeps a restored object observe-only. A released hold has no state.
 type oneHold struct {
 	recovery.Hold
 }

@@ -37,7 +37,8 @@ type Connections struct {
 	StoreID string
 	// Scheme has our own kinds and the built-in ones. See NewScheme.
 	Scheme *runtime.Scheme
-	Holds  *recovery.Holds
+	// Holds lists the objects that are observe-only after a restore.
+	Holds *recovery.Holds
 }
 
 // NewScheme returns a scheme with the built-in kinds, and those that addKinds registers.

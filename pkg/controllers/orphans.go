@@ -16,7 +16,8 @@ const (
 	searchTimeout = 10 * time.Minute
 )
 
-// searchForOrphans replaces the kind's Searching hold, if it has one, with a hold for each orphaned resource.
+// searchForOrphans looks, after a restore, for external resources that no stored object accounts for. It replaces the kind's
+// Searching hold (an entry in the output of `mlplane recovery`), if it has one, with a hold for each such resource.
 // A recovery begins only while the controllers are stopped, so the hold exists before this runs.
 func (c Controller) searchForOrphans(ctx context.Context, env Environment) error {
 	defer env.guard.searched.Store(true)

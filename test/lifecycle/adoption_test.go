@@ -18,6 +18,7 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
+// Adoption (--adopt-crds) is the migration of a CRD's objects into mlplane's store, with their UIDs.
 func TestAdoptionWaitsUntilItsObstaclesAreRemoved(t *testing.T) {
 	t.Parallel()
 	c := legacyClusterWithAllKinds(t)

@@ -21,7 +21,8 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-// unrelatedWrite matches the writes that are not steps of an adoption. The ConfigMap mlplane-store differs on every run.
+// unrelatedWrite matches the writes that are not steps of migrating a CRD's objects to mlplane.
+// The ConfigMap mlplane-store differs on every run.
 var unrelatedWrite = regexp.MustCompile(`reviews$|/events|/flowschemas|/mlplane-store$`)
 
 // crashInjector is the transport of a proxy between the server and its host. Each write that it has not seen before
@@ -56,7 +57,7 @@ func (c *crashInjector) RoundTrip(request *http.Request) (*http.Response, error)
 func (c *crashInjector) isNew(write string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// The ConfigMap mlplane-registration is written once the adoption is complete.
+	// The ConfigMap mlplane-registration is written once the migration is complete.
 	c.disabled = c.disabled || strings.Contains(write, "mlplane-registration")
 	isNew := !c.disabled && !c.seen[write]
 	c.seen[write] = true
@@ -104,6 +105,6 @@ func startWithCrashes(t *testing.T, options harness.ServerOptions) *harness.Serv
 			return server
 		}
 	}
-	t.Fatal("the adoption does not end")
+	t.Fatal("the migration does not end")
 	return nil
 }

@@ -34,7 +34,7 @@ const (
 type legacyCluster struct {
 	*harness.Cluster
 	crds []*apiextensionsv1.CustomResourceDefinition
-	// objects are those to adopt, as they were under their CRDs.
+	// objects are those to migrate to mlplane, as they were under their CRDs.
 	objects []*unstructured.Unstructured
 	// children are the objects that must keep their UIDs.
 	children []client.Object
@@ -137,6 +137,7 @@ func (c *legacyCluster) addStatefulWorkers(t *testing.T) *appsv1.StatefulSet {
 	return workers
 }
 
+// sibling returns one of the old SageMaker operator's other kinds, which mlplane does not serve.
 func sibling(kind string) harness.Kind {
 	other := harness.HostingDeployment
 	other.Kind = kind
@@ -187,7 +188,7 @@ func (c *legacyCluster) addEndpoint(t *testing.T) {
 	harness.Create(t, c.Access, trial)
 }
 
-// addKfDef applies the example's tree as kfctl does.
+// addKfDef applies the example's manifests as kfctl does.
 func (c *legacyCluster) addKfDef(t *testing.T) {
 	c.installCRD(t, "kfdefs.yaml", harness.KfDef)
 	examples, served := harness.Path("artifacts", "examples", "kfdef"), t.TempDir()

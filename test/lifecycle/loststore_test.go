@@ -46,6 +46,7 @@ func listAll(t *testing.T, access *harness.Access) []unstructured.Unstructured {
 	return all
 }
 
+// A cluster is paired with one store: a ConfigMap records its ID. A server with another store responds with 503, never with 404.
 func TestALostStoreDeletesNoPod(t *testing.T) {
 	t.Parallel()
 	cluster := harness.StartCluster(t)
@@ -74,7 +75,7 @@ func TestALostStoreDeletesNoPod(t *testing.T) {
 	harness.Contains(t, harness.MlplaneFails(t, "backup", "--kubeconfig", cluster.Kubeconfig, newer), "is paired with")
 	server.Args = harness.WithoutControllers(server.Args...)
 
-	t.Log("with no restore, and the pairing ConfigMap deleted as well")
+	t.Log("with no restore, and the ConfigMap that records the store's ID deleted as well")
 	server.Kill()
 	cluster.Kubectl(t, "", "-n", harness.SystemNamespace, "delete", "configmap", "mlplane-store")
 	server.StartDirect(t)
@@ -105,6 +106,7 @@ func TestALostStoreDeletesNoPod(t *testing.T) {
 	expectNoForbiddenRequests(t, server)
 }
 
+// `mlplane recovery release` is the administrator's confirmation that a job which the old copy lacks is to be given up.
 func TestAnOldCopyOfTheDataDirectoryDeletesNoPodUntilReleased(t *testing.T) {
 	t.Parallel()
 	cluster := harness.StartCluster(t)

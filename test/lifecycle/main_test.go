@@ -1,4 +1,4 @@
-// Package lifecycle_test tests installation, crashes, lost stores, CRD adoption and uninstallation.
+// Package lifecycle_test tests installation, crashes, lost stores, migration from CRDs and uninstallation.
 package lifecycle_test
 
 import (

@@ -91,9 +91,9 @@ func awaitLeader(t *testing.T, replicas []*harness.Server) (leader *harness.Serv
 	return leader
 }
 
-// expectPlansFromAll checks that every replica serves plans, even if it is not the leader and the kind's controller is off.
-func expectPlansFromAll(t *testing.T, replicas []*harness.Server, tree string) {
-	manifest := strings.Replace(harness.JSON(t, harness.KfDef.Example(t, "default", "planned")), "http://127.0.0.1:8879/manifests.tar.gz", tree, 1)
+// expectPlansFromAll checks that every replica serves the dry-run subresource plan, even if it is not the leader and the kind's controller is off.
+func expectPlansFromAll(t *testing.T, replicas []*harness.Server, manifestDir string) {
+	manifest := strings.Replace(harness.JSON(t, harness.KfDef.Example(t, "default", "planned")), "http://127.0.0.1:8879/manifests.tar.gz", manifestDir, 1)
 	for _, replica := range replicas {
 		harness.Contains(t, replica.Kubectl(t, manifest, "create", "--raw", harness.KfDef.Path("default")+"/planned/plan", "-f", "-"), "Hello from a KfDef")
 	}
@@ -103,9 +103,9 @@ func TestReplicasLoseNoWriteWhileMembersAndLeadersDie(t *testing.T) {
 	t.Parallel()
 	members, endpoints := startEtcd(t)
 	cluster := harness.StartCluster(t)
-	tree := harness.Path("artifacts", "examples", "kfdef", "manifests")
-	replicas := startReplicas(t, cluster, "--etcd-servers", endpoints, "--controllers", "mpijob", "--source-allow", tree)
-	expectPlansFromAll(t, replicas, tree)
+	manifestDir := harness.Path("artifacts", "examples", "kfdef", "manifests")
+	replicas := startReplicas(t, cluster, "--etcd-servers", endpoints, "--controllers", "mpijob", "--source-allow", manifestDir)
+	expectPlansFromAll(t, replicas, manifestDir)
 	object := harness.Create(t, cluster.Access, harness.KfDef.Example(t, "default", "written"))
 	writes := startWriters(t, object, replicas[0].Access, replicas[1].Access, replicas[2].Access)
 	// Every member dies in turn, so etcd's own leader does too.

@@ -62,6 +62,7 @@ func registerOldPolicy(t *testing.T, aws *applicationautoscaling.Client) {
 	})
 }
 
+// `mlplane release-sagemaker` exports and deletes the objects of the old operator's other kinds (siblings), which mlplane does not serve.
 func TestOldSageMakerObjectsAreReleasedWithoutCallingAWS(t *testing.T) {
 	t.Parallel()
 	c := newLegacyCluster(t)
@@ -89,12 +90,12 @@ func TestOldSageMakerObjectsAreReleasedWithoutCallingAWS(t *testing.T) {
 		t.Errorf("the command called AWS: %v", made)
 	}
 
-	t.Log("the adopted deployment takes over the policy in place")
+	t.Log("the deployment, once migrated from its CRD, takes over the policy in place")
 	server := harness.StartServer(t, c.serverOptions())
 	awaitStatus(t, c.Access, c.deployment, "status:True type:Ready", "policyNames:["+oldPolicyName+"]", "active:true")
-	adopted, err := read(c.Access, c.deployment)
+	migrated, err := read(c.Access, c.deployment)
 	harness.Check(t, err)
-	harness.Contains(t, fmt.Sprint(adopted.Object["spec"]), "maxCapacity:4", "targetValue:60", "scaleInCooldown:700")
+	harness.Contains(t, fmt.Sprint(migrated.Object["spec"]), "maxCapacity:4", "targetValue:60", "scaleInCooldown:700")
 	policies, err := aws.DescribeScalingPolicies(ctx, &applicationautoscaling.DescribeScalingPoliciesInput{
 		ServiceNamespace: types.ServiceNamespaceSagemaker, ResourceId: variant, ScalableDimension: dimension,
 	})
@@ -104,7 +105,7 @@ func TestOldSageMakerObjectsAreReleasedWithoutCallingAWS(t *testing.T) {
 	}
 	for _, call := range c.aws.Calls()[calls:] {
 		if call.Action == "DeregisterScalableTarget" || call.Action == "DeleteScalingPolicy" || call.Action == "UpdateEndpoint" {
-			t.Errorf("the adoption called %s", call.Action)
+			t.Errorf("the migration called %s", call.Action)
 		}
 	}
 	expectNoForbiddenRequests(t, server)

@@ -91,7 +91,7 @@ func TestSwitchFromTrainingOperatorAndBack(t *testing.T) {
 		return errors.Join(err, harness.Missing(printed, "drop ", "Python SDK"))
 	})
 
-	t.Log("the adoption waits for --drop-versions")
+	t.Log("the migration from the CRD waits for --drop-versions")
 	server := harness.StartServer(t, harness.ServerOptions{Host: cluster, Args: harness.WithoutControllers("--adopt-crds")})
 	awaitReport(t, cluster, "v2beta1.kubeflow.org", "not registered", "--drop-versions kubeflow.org/v1")
 	server.Stop(t)
@@ -99,7 +99,7 @@ func TestSwitchFromTrainingOperatorAndBack(t *testing.T) {
 	server.Start(t)
 	awaitReport(t, cluster, "v2beta1.kubeflow.org", "<registered>")
 
-	t.Log("every kind of deletion works at once, and without the adoption role")
+	t.Log("every kind of deletion works at once, and without the ClusterRole for the migration")
 	cluster.Kubectl(t, "", "delete", "clusterrolebinding", "mlplane-adoption")
 	jobs["background"].delete(t, cluster, harness.MPIJob, metav1.DeletePropagationBackground)
 	jobs["foreground"].delete(t, cluster, harness.MPIJob, metav1.DeletePropagationForeground)
@@ -164,7 +164,7 @@ func expectOpenAPIFromMlplane(t *testing.T, cluster *harness.Cluster, kinds ...h
 		})
 	}
 	if left := cluster.Kubectl(t, "", "get", "validatingadmissionpolicies,validatingadmissionpolicybindings", "mlplane-adoption", "--ignore-not-found", "-o", "name"); left != "" {
-		t.Errorf("the adoption left %s", left)
+		t.Errorf("the migration left %s", left)
 	}
 }
 

@@ -23,7 +23,7 @@ func TestUninstallLeavesPodsAndEndpointsRunning(t *testing.T) {
 	c.Kubectl(t, "", "-n", namespace, "wait", "pod/train-worker-2", "--for", "create", "--timeout", "2m")
 	var pods corev1.PodList
 	harness.Check(t, c.Client.List(ctx, &pods, client.InNamespace(namespace)))
-	held, calls := c.aws.Resources(), len(c.aws.Calls())
+	inAWS, calls := c.aws.Resources(), len(c.aws.Calls())
 
 	export := filepath.Join(t.TempDir(), "objects.yaml")
 	harness.Contains(t, harness.Mlplane(t, "uninstall", "--kubeconfig", c.Kubeconfig, "--export", export), "Exported 3 object(s)", "Unregistered v1alpha2.kubeflow.org")
@@ -31,7 +31,7 @@ func TestUninstallLeavesPodsAndEndpointsRunning(t *testing.T) {
 	rejection, _ := server.TryKubectl(t, "", "-n", namespace, "delete", "hostingdeployment", "churn")
 	harness.Contains(t, rejection, "being uninstalled")
 	manifests := harness.Read(t, export)
-	harness.Contains(t, manifests, "endpointName: "+*held.Endpoints[0].EndpointName, "hyperParameterTuningJobName: "+*held.Jobs[0].HyperParameterTuningJobName)
+	harness.Contains(t, manifests, "endpointName: "+*inAWS.Endpoints[0].EndpointName, "hyperParameterTuningJobName: "+*inAWS.Jobs[0].HyperParameterTuningJobName)
 	if strings.Contains(manifests, "status:") || strings.Contains(manifests, "finalizers:") {
 		t.Errorf("the export holds more than manifests:\n%s", manifests)
 	}

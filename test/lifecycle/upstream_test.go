@@ -2,5 +2,5 @@
 
 package lifecycle_test
 
-// useUpstreamCRDs makes the adoption tests install the old operators' own CRDs.
+// useUpstreamCRDs makes the CRD migration tests install the old operators' own CRDs.
 const useUpstreamCRDs = true

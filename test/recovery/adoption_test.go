@@ -12,7 +12,7 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-// failCRDUpdates rejects the step of an adoption that follows the switch of the APIService.
+// failCRDUpdates rejects the step of a CRD migration (--adopt-crds) that follows the switch of the APIService.
 const failCRDUpdates = `
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -28,7 +28,7 @@ metadata: {name: keep-served}
 spec: {policyName: keep-served, validationActions: [Deny]}
 `
 
-func TestAnInterruptedAdoptionFencesOnlyItsGroup(t *testing.T) {
+func TestAnInterruptedCRDMigrationBlocksOnlyItsGroup(t *testing.T) {
 	t.Parallel()
 	cluster := harness.StartCluster(t)
 	crd := cluster.InstallCRD(t, harness.NewCRD(harness.KfDef.Group, harness.KfDef.Kind, "v1"))
@@ -46,7 +46,7 @@ func TestAnInterruptedAdoptionFencesOnlyItsGroup(t *testing.T) {
 	awaitDiscoveryFailure(t, cluster, harness.KfDef.Group)
 	harness.Create(t, cluster.Access, harness.MPIJob.Example(t, "default", "job"))
 	awaitExists(t, cluster, "job-worker-0", &corev1.Pod{})
-	// A backup without the fenced objects would be incomplete, so it must fail visibly.
+	// A backup without the unavailable group's objects would be incomplete, so it must fail visibly.
 	harness.Eventually(t, func() error { return harness.Missing(server.Log(), "Scheduled backup failed") })
 
 	cluster.Kubectl(t, failCRDUpdates, "delete", "-f", "-")

@@ -46,6 +46,7 @@ func awaitServed(t *testing.T, access *harness.Access, object *unstructured.Unst
 	harness.Eventually(t, func() error { _, err := get(access, object); return err })
 }
 
+// A cluster is paired with one store: a ConfigMap records its ID. A server with another store responds with 503, never with 404.
 func TestAnExternalEtcdChangesUnderTheRunningServer(t *testing.T) {
 	t.Parallel()
 	cluster, right, older := harness.StartCluster(t), t.TempDir(), t.TempDir()
@@ -74,7 +75,7 @@ func TestAnExternalEtcdChangesUnderTheRunningServer(t *testing.T) {
 	t.Log("it gets its data back")
 	etcd.restartOn(t, right)
 	awaitServed(t, cluster.Access, second)
-	awaitHolds(t, cluster.Access, nil)
+	awaitHolds(t, cluster.Access, nil) // No object is observe-only, as it would be after a restore.
 
 	t.Log("it comes back with an older copy")
 	etcd.restartOn(t, older)

@@ -94,7 +94,7 @@ func awaitReport(t *testing.T, cluster *harness.Cluster, apiService string, part
 	})
 }
 
-// The server lacks the permissions for a policy's parameters, for the MPIJob controller's cache, and for an adoption.
+// The server lacks the permissions for a policy's parameters, for the MPIJob controller's cache, and for a CRD migration.
 func TestMissingPermissionsAffectOnlyTheirOwnPart(t *testing.T) {
 	t.Parallel()
 	cluster := harness.StartCluster(t)

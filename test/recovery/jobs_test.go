@@ -69,6 +69,7 @@ func TestRunningAndFinishedJobsCarryOnAfterARestore(t *testing.T) {
 	harness.Mlplane(t, "restore", "--data-dir", server.DataDir, "--replace", backup)
 	server.Start(t)
 
+	// The controllers only observe restored jobs at first. Both match their pods, so `mlplane recovery` ends up empty.
 	awaitHolds(t, cluster.Access, nil)
 	await("finished", "Succeeded")
 	harness.Check(t, cluster.Gone(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "finished-worker-0"}}))

@@ -36,7 +36,8 @@ func runDocumented(t *testing.T, access *harness.Access, command string, replace
 	return harness.Mlplane(t, append(args, "--kubeconfig", access.Kubeconfig)...)
 }
 
-// awaitHolds waits until exactly these IDs are held, and each one's "STATE: DETAIL" contains the given text.
+// awaitHolds waits until `mlplane recovery` lists exactly these IDs, and each one's "STATE: DETAIL" contains the given text.
+// Each entry is a hold: it keeps a restored object observe-only, or reports an orphaned resource.
 func awaitHolds(t *testing.T, access *harness.Access, want map[string]string) {
 	t.Helper()
 	harness.Eventually(t, func() error {

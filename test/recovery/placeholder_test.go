@@ -8,7 +8,8 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-// backupWithPlaceholder is a backup that was taken while the job lost was missing.
+// backupWithPlaceholder is a backup that was taken while the store lacked the job "lost".
+// It has the job's placeholder: a stub without a spec, which kept the job's pods from being garbage collected.
 const backupWithPlaceholder = `{"mlplaneBackup":1,"taken":"2026-01-01T00:00:00Z","objects":[{
 	"apiVersion":"kubeflow.org/v2beta1","kind":"MPIJob",
 	"metadata":{"namespace":"default","name":"lost","uid":"7653a63f-37bf-43e4-aa0b-81e440de8ed0","generation":1,
@@ -34,5 +35,6 @@ func TestARestoredPlaceholderWithoutPodsIsReportedAndCanBeReleased(t *testing.T)
 
 	harness.Mlplane(t, "recovery", "release", "mpijob/default/lost", "--kubeconfig", server.Kubeconfig)
 	harness.Check(t, server.Gone(job))
+	// `mlplane recovery` lists nothing more.
 	awaitHolds(t, server.Access, nil)
 }

@@ -70,6 +70,8 @@ func suspendedJob(t *testing.T, name string) *unstructured.Unstructured {
 
 const modelURL = "/spec/models/0/containers/0/modelDataUrl"
 
+// After a restore each object has a hold: the controllers only observe it, until it matches the external state or is released.
+// An object that owns pods but is not in the backup is listed as Missing.
 func TestARestoreChangesNothingExternalUntilReleased(t *testing.T) {
 	t.Parallel()
 	cluster, root, backup := harness.StartCluster(t), t.TempDir(), filepath.Join(t.TempDir(), "backup")

@@ -102,8 +102,8 @@ func TestRunbookGrowsShrinksAndRecoversAReleasedStore(t *testing.T) {
 	s.launch(s.replicas[1])
 	expectIntact()
 	harness.Eventually(t, func() error {
-		held, _ := harness.TryMlplane(t, "recovery", "--kubeconfig", s.host.Kubeconfig) // Only the list is checked.
-		return harness.Missing(held, "step1", "Observing")
+		listed, _ := harness.TryMlplane(t, "recovery", "--kubeconfig", s.host.Kubeconfig) // Only the list is checked.
+		return harness.Missing(listed, "step1", "Observing")
 	})
 	s.expectNoForbiddenRequests()
 	s.stopAndCompareHashes()

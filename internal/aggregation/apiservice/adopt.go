@@ -12,6 +12,7 @@ import (
 	"github.com/mlplane/mlplane/internal/genericregistry"
 )
 
+// needsAdoption reports whether the group's CRDs are to be adopted: their objects migrated into mlplane's store.
 func (r *Registrar) needsAdoption(group Group) bool {
 	return r.Adopt && group.AwaitsAdoption() && slices.Contains(r.APIGroups, group.Name) || group.IsBeingAdopted()
 }
@@ -44,6 +45,7 @@ func (r *Registrar) adoptIfDue(ctx context.Context, group Group, storeID string)
 			return group, nil
 		}
 	}
+	// The group responds with 503 during the migration.
 	r.Fences[group.Name].Block(reason)
 	err = r.Store.WithLock(ctx, "adoption", func(ctx context.Context) error {
 		if err := observe(ctx); err != nil || !group.AwaitsAdoption() && !group.IsBeingAdopted() {
@@ -73,7 +75,7 @@ func (g Group) findObstacles(ctx context.Context, adopter crdmigration.Adopter) 
 	return obstacles, err
 }
 
-// reportFailedAdoption keeps the group fenced, because its objects may be partly copied.
+// reportFailedAdoption keeps the group responding with 503, because its objects may be partly copied.
 func (r *Registrar) reportFailedAdoption(group Group, err error, report map[string]string) {
 	reason := "the adoption of the CRDs in " + group.Name + " has failed, and is retried: " + withAdvice(err)
 	if !isRace(err) {

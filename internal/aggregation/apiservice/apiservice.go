@@ -66,6 +66,7 @@ func (r *Registrar) claim(ctx context.Context, group Group, version, storeID str
 	metav1.SetMetaDataLabel(&service.ObjectMeta, managedByLabel, managedBy)
 	// kube-apiserver reverts the spec of an APIService with this label.
 	delete(service.Labels, "kube-aggregator.kubernetes.io/automanaged")
+	// This annotation says why the store was not served, which no longer applies.
 	delete(service.Annotations, fencedAnnotation)
 	metav1.SetMetaDataAnnotation(&service.ObjectMeta, storeAnnotation, storeID)
 	if err := r.setOwner(ctx, service); err != nil {

@@ -76,6 +76,7 @@ func (g Group) keepLastVersion(decisions []Decision) {
 	}
 }
 
+// whyNotAdopted says why the objects of a CRD of our kind have not been migrated into mlplane's store.
 func (g Group) whyNotAdopted() string {
 	if len(g.Obstacles) > 0 {
 		return fmt.Sprintf("the CRD %s cannot be adopted: %s", names(g.ConflictingCRDs()), strings.Join(g.Obstacles, "; "))

@@ -64,7 +64,7 @@ func TestDecide(t *testing.T) {
 		},
 		"another server":                 {kubeflow(services{"v1": others}), [2]string{registered, "<not registered: the APIService belongs to another server, Service a/b"}},
 		"our kind's CRD":                 {kubeflow(services{"v2beta1": local}, mpiJobs), [2]string{"--adopt-crds", "<not registered"}},
-		"our kind's CRD, not adoptable":  {blocked, [2]string{"cannot be adopted: its operator is running", "<not registered"}},
+		"our kind's CRD, not migratable": {blocked, [2]string{"cannot be adopted: its operator is running", "<not registered"}},
 		"our kind's CRD, added later":    {kubeflow(services{"v2beta1": ours, "v1": ours}, mpiJobs), [2]string{"<registered, but the CRD mpijobs", "<registered, but"}},
 		"an excluded group":              {empty, [2]string{"<" + ExcludedReport, "<" + ExcludedReport}},
 		"an excluded group with objects": {inUse, [2]string{"<registered, but --api-groups", "<" + ExcludedReport}},
@@ -77,6 +77,7 @@ func TestDecide(t *testing.T) {
 	}
 }
 
+// Adoption is the migration of a CRD's objects into mlplane's store.
 func TestWhichGroupsNeedAdoption(t *testing.T) {
 	withCRD := kubeflow(nil, servedCRD("mpijobs", "v1"))
 	begun := kubeflow(services{"v2beta1": ours}, servedCRD("mpijobs", "v1"))

@@ -21,7 +21,7 @@ type Group struct {
 	crdmigration.Group
 	// Services holds the APIServices that exist for our versions, by version, including those of other servers.
 	Services map[string]*apiregistrationv1.APIService
-	// Obstacles are the reasons why a requested adoption cannot start.
+	// Obstacles are the reasons why a requested adoption (the migration of the CRDs' objects into the store) cannot start.
 	Obstacles []string
 	// Excluded is true if --api-groups leaves the group out. StoredObjects is counted only then.
 	Excluded      bool

@@ -21,6 +21,7 @@ func (r *Registrar) reconcile(ctx context.Context, crds client.Reader) (again bo
 	if err != nil {
 		return false, err
 	}
+	// The pairing check compares the store's ID and revision with those that the host cluster has recorded.
 	pairing, err := r.Pairing.Check(ctx, registrationOf(groups))
 	if err != nil {
 		return false, err
@@ -30,12 +31,13 @@ func (r *Registrar) reconcile(ctx context.Context, crds client.Reader) (again bo
 		return true, r.publishRejection(ctx, groups, pairing.Rejection)
 	}
 	r.rejection = ""
+	// A group's fence rejects its requests with 503, and stops its controllers, until it is unblocked.
 	_, uninstalling := pairing.Annotations[UninstallAnnotation]
 	switch {
 	case uninstalling:
 		r.Fences.Each((*fence.Fence).BlockWrites, fmt.Sprintf("mlplane is being uninstalled. To cancel that, run: kubectl -n %s annotate configmap %s %s-",
 			r.Namespace, fence.PairingName, UninstallAnnotation))
-		err = r.publish(ctx, map[string]string{UninstallReport: "writes are rejected and the controllers have stopped"})
+		err = r.publish(ctx, map[string]string{UninstallReport: "writes are rejected and the controllers have stopped"}, nil)
 	case r.Target == nil:
 		for _, groupFence := range r.Fences {
 			groupFence.Unblock()
@@ -49,7 +51,8 @@ func (r *Registrar) reconcile(ctx context.Context, crds client.Reader) (again bo
 	return again, err
 }
 
-// register adopts and registers each group. A group that fails is reported, and does not affect the others.
+// register adopts each group's CRDs (migrates their objects into the store), and writes its APIServices.
+// A group that fails is reported, and does not affect the others.
 func (r *Registrar) register(ctx context.Context, groups []Group, storeID string) (again bool, err error) {
 	// Another replica may have added a CA, which we must not remove from the bundle.
 	if err := errors.Join(r.Certificates.Refresh(ctx, time.Now()), r.ensureService(ctx)); err != nil {
@@ -62,6 +65,7 @@ func (r *Registrar) register(ctx context.Context, groups []Group, storeID string
 		}
 	}
 	var errs []error
+	var excludedGroups []string
 	report := map[string]string{}
 	for _, group := range groups {
 		if err := r.markExcluded(ctx, &group); err != nil {
@@ -75,6 +79,9 @@ func (r *Registrar) register(ctx context.Context, groups []Group, storeID string
 			continue
 		}
 		r.Fences[group.Name].Unblock()
+		if group.Excluded {
+			excludedGroups = append(excludedGroups, group.Name)
+		}
 		again = again || len(group.Obstacles) > 0 || group.Excluded && group.IsRegistered()
 		for _, decision := range group.Decide() {
 			report[decision.Name()] = decision.String()
@@ -84,7 +91,7 @@ func (r *Registrar) register(ctx context.Context, groups []Group, storeID string
 			}
 		}
 	}
-	err = errors.Join(append(errs, r.publish(ctx, report))...)
+	err = errors.Join(append(errs, r.publish(ctx, report, excludedGroups))...)
 	if !isRace(err) {
 		r.settled.Store(true)
 	}

@@ -1,5 +1,5 @@
 // Package apiservice registers the server's API groups with a host cluster. It does not register a version that
-// would hide another project's CRD, and it unblocks a group only once the store has passed the pairing check.
+// would hide another project's CRD, and it serves a group only once the store is known to be this cluster's.
 package apiservice
 
 import (
@@ -27,11 +27,13 @@ const (
 )
 
 const (
-	// UninstallAnnotation on the pairing ConfigMap makes the server reject writes and stop its controllers.
+	// UninstallAnnotation on the ConfigMap mlplane-store makes the server reject writes and stop its controllers.
 	UninstallAnnotation = "mlplane.io/uninstall"
 	// UninstallReport is the key by which the report says that the server has stopped writing.
 	UninstallReport = "uninstall"
 
+	// excludedGroupsReport is the key by which the report lists the groups that --api-groups leaves out, separated by commas.
+	excludedGroupsReport = "excluded-groups"
 	// rejectionReport is the key by which the report says why the store is not served.
 	rejectionReport = "store"
 	// fencedAnnotation on an APIService says the same.
@@ -44,9 +46,9 @@ const (
 
 const (
 	tick = time.Second
-	// recheckInterval applies after a rejected store or a blocked adoption, whose cause can end without a watch event.
+	// recheckInterval applies after a rejected store or a blocked CRD migration, whose cause can end without a watch event.
 	recheckInterval = 10 * time.Second
-	// reconcileTimeout allows for a large adoption.
+	// reconcileTimeout allows for a large CRD migration.
 	reconcileTimeout = 30 * time.Minute
 )
 
@@ -60,9 +62,11 @@ type Config struct {
 	Kinds        []*genericregistry.Storage
 	Store        *etcd.Client
 	Certificates *certs.Issuer
-	Fences       fence.Set
-	Pairing      *fence.Pairing
-	// Adopt allows taking over CRDs, whose contents are saved in BackupDir.
+	// Fences make an API group respond with 503 and stop its controllers.
+	Fences fence.Set
+	// Pairing checks that the store is the one that the host cluster has recorded.
+	Pairing *fence.Pairing
+	// Adopt allows migrating the objects of existing CRDs into the store. A copy is saved in BackupDir.
 	Adopt     bool
 	BackupDir string
 	Selection

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,8 +21,8 @@ var problems = metrics.NewGaugeVec(&metrics.GaugeOpts{
 
 func init() { legacyregistry.MustRegister(problems) }
 
-// publish reports the state of each APIService in the log, the metrics and a ConfigMap.
-func (r *Registrar) publish(ctx context.Context, report map[string]string) error {
+// publish reports the state of each APIService in the log, the metrics and a ConfigMap, which also lists the excluded groups.
+func (r *Registrar) publish(ctx context.Context, report map[string]string, excludedGroups []string) error {
 	problems.Reset()
 	for name, state := range report {
 		if problem := problems.WithLabelValues(name); state != stateRegistered && state != ExcludedReport {
@@ -31,8 +32,16 @@ func (r *Registrar) publish(ctx context.Context, report map[string]string) error
 			klog.InfoS("Registration", "apiService", name, "state", state)
 		}
 	}
-	r.reported = report
+	r.reported = maps.Clone(report)
+	if len(excludedGroups) > 0 {
+		report[excludedGroupsReport] = strings.Join(excludedGroups, ",")
+	}
 	return r.writeReport(ctx, report)
+}
+
+// ExcludedGroups returns the API groups that the server's --api-groups leaves out, from the ConfigMap ReportName.
+func ExcludedGroups(report *corev1.ConfigMap) []string {
+	return strings.FieldsFunc(report.Data[excludedGroupsReport], func(r rune) bool { return r == ',' })
 }
 
 // publishRejection tells users why the store is not served. It writes only when the reason changes, and leaves the

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/mlplane/mlplane/internal/genericregistry"
 	"github.com/mlplane/mlplane/internal/kinds"
 )
 
@@ -22,16 +23,18 @@ const ExcludedReport = "not registered: " + excluded
 type Selection struct {
 	// APIGroups lists the groups to register.
 	APIGroups []string
-	// DropVersions lists the versions, as GROUP/VERSION, in which an adoption may stop serving our kinds.
+	// DropVersions lists the versions, as GROUP/VERSION, in which a CRD migration (--adopt-crds) may stop serving our kinds.
 	DropVersions []string
 }
 
 func allGroups() []string {
-	var groups []string
+	var served []genericregistry.Names
 	for _, kind := range kinds.All {
-		if !slices.Contains(groups, kind.Group) {
-			groups = append(groups, kind.Group)
-		}
+		served = append(served, kind.Names)
+	}
+	var groups []string
+	for _, group := range genericregistry.Groups(served) {
+		groups = append(groups, group.Name)
 	}
 	return groups
 }
@@ -77,7 +80,7 @@ func (r *Registrar) markExcluded(ctx context.Context, group *Group) error {
 	return nil
 }
 
-// decideExcluded unregisters a group, unless that would hide objects that may still hold pods or endpoints.
+// decideExcluded unregisters a group, unless that would hide objects that may still own pods or endpoints.
 func (g Group) decideExcluded() []Decision {
 	decisions := make([]Decision, len(g.Versions))
 	for i, version := range g.Versions {

@@ -60,7 +60,7 @@ func (r *Registrar) watchHost(ctx context.Context) (client.Reader, error) {
 	return informers, nil
 }
 
-// onUpdate ignores a new position in the pairing ConfigMap, which the replicas write themselves.
+// onUpdate ignores a new etcd revision in the ConfigMap that identifies the store, which the replicas write themselves.
 func (r *Registrar) onUpdate(old, current any) {
 	if record, ok := current.(*corev1.ConfigMap); ok && !fence.NeedsCheck(old.(*corev1.ConfigMap), record) {
 		return

@@ -10,7 +10,7 @@ import (
 	"github.com/mlplane/mlplane/internal/genericregistry"
 )
 
-// Adopter adopts the CRDs of one group.
+// Adopter adopts the CRDs of one group: it migrates their objects into mlplane's store, and stops serving the CRDs.
 type Adopter struct {
 	Cluster
 	// Kinds holds the storage of the group's kinds.
@@ -64,7 +64,7 @@ func (a Adopter) Run(ctx context.Context, group Group, registered bool, register
 	}
 	for _, step := range []func() error{
 		each("marking", a.begin, notStarted),
-		// A replica that is not fenced yet must not return 404 once the APIService points at it.
+		// A replica that does not respond with 503 yet must not return 404 once the APIService points at it.
 		each("making a first copy of", func(ctx context.Context, definition *crd) error {
 			if registered {
 				return nil
@@ -75,7 +75,7 @@ func (a Adopter) Run(ctx context.Context, group Group, registered bool, register
 		func() error { return a.prepareChildren(ctx) },
 		each("freezing", a.freeze, copying),
 		each("copying", a.copyFrozen, copying),
-		each("removing finalizers from the objects of", a.releaseCopies, copied),
+		each("removing finalizers from the objects of", a.cleanUpStaleCopies, copied),
 		each("unserving", a.unserve, copied),
 		each("removing the OpenAPI documents of", a.removeFromOpenAPI, unserved),
 		each("finishing", a.finish, unserved),

@@ -21,7 +21,8 @@ import (
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
-// autoscalingAnnotation holds a HostingDeployment's autoscaling by variant name until its adoption, because the CRD would prune the field.
+// autoscalingAnnotation holds a HostingDeployment's autoscaling by variant name until it is migrated to mlplane,
+// because the CRD would prune the field.
 const autoscalingAnnotation = "mlplane.io/autoscaling"
 
 // oldPolicy is the old operator's HostingAutoscalingPolicy.

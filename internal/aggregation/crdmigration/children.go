@@ -14,10 +14,10 @@ import (
 	"github.com/mlplane/mlplane/internal/genericregistry"
 )
 
-// CascadeKey is both a label and a finalizer. It marks the adopted objects whose children mlplane deletes itself.
+// CascadeKey is both a label and a finalizer. It marks the objects migrated from a CRD whose children mlplane deletes itself.
 //
 // The garbage collector identifies an owner by the version in which it first saw it, until kube-controller-manager restarts.
-// If an adoption changes the preferred version, the collector misses the deletions made before its next discovery.
+// If a migration changes the preferred version, the collector misses the deletions made before its next discovery.
 // If the old version is no longer served, it can never remove the finalizer of a foreground or orphan deletion.
 const CascadeKey = "mlplane.io/delete-children"
 

@@ -21,7 +21,7 @@ type Cluster struct {
 	Client  client.Client
 	Objects dynamic.Interface
 	REST    rest.Interface
-	// DropVersions lists the versions, as GROUP/VERSION, in which an adoption may stop serving mlplane's kinds.
+	// DropVersions lists the versions, as GROUP/VERSION, in which a CRD migration may stop serving mlplane's kinds.
 	DropVersions []string
 }
 

@@ -19,7 +19,8 @@ import (
 	"github.com/mlplane/mlplane/internal/aggregation/host"
 )
 
-// quietPeriod is how long a frozen CRD's objects must stay unchanged before they are copied. It covers writes that were
+// quietPeriod is how long a frozen CRD's objects must stay unchanged before they are copied into mlplane's store.
+// A frozen CRD is served only in a temporary version, which users do not write to. The period covers writes that were
 // in flight when the CRD was frozen, and writes through a kube-apiserver replica that saw the change late.
 const quietPeriod = 2 * time.Second
 
@@ -67,7 +68,7 @@ func (a Adopter) listUntilQuiet(ctx context.Context, definition *crd) ([]unstruc
 	return objects, err
 }
 
-// copyFrozen makes the final copy. The objects of a sibling CRD are only saved to the backup directory.
+// copyFrozen makes the final copy. The objects of the old operator's other kinds are only saved to the backup directory.
 func (a Adopter) copyFrozen(ctx context.Context, definition *crd) error {
 	kind, ours := kindOf(definition, a.Kinds)
 	list := a.listFrozen
@@ -91,9 +92,9 @@ func (a Adopter) copyFrozen(ctx context.Context, definition *crd) error {
 	return a.update(ctx, definition, func() { setPhase(definition, copied) })
 }
 
-// releaseCopies removes the finalizers of the stale copies, which would block the deletion of the CRD.
+// cleanUpStaleCopies removes the finalizers of the stale copies, which would block the deletion of the CRD.
 // It also deletes the objects that the old operator created for its own use. The operator is stopped, so AWS is not called.
-func (a Adopter) releaseCopies(ctx context.Context, definition *crd) error {
+func (a Adopter) cleanUpStaleCopies(ctx context.Context, definition *crd) error {
 	objects, err := a.listFrozen(ctx, definition)
 	if err != nil {
 		return err

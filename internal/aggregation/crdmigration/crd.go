@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// migrationVersion is the temporary version through which a CRD is read once its real versions are redirected.
+	// migrationVersion is the temporary version through which a CRD is read once the APIServices of its real versions point at mlplane.
 	migrationVersion = "mlplane"
 
 	pollInterval = 200 * time.Millisecond
@@ -46,6 +46,7 @@ func setPhase(definition *crd, phase string) {
 	metav1.SetMetaDataAnnotation(&definition.ObjectMeta, phaseAnnotation, phase)
 }
 
+// begin saves a copy of the CRD, and marks it as being adopted, that is, migrated into mlplane's store.
 func (a Adopter) begin(ctx context.Context, definition *crd) error {
 	definition.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"))
 	if err := a.save(definition.Name+".crd.json", definition); err != nil {

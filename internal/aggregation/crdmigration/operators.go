@@ -19,7 +19,7 @@ import (
 
 const (
 	kubeflowGroup = "kubeflow.org"
-	// SageMakerGroup is the only group whose old operator has sibling kinds.
+	// SageMakerGroup is the only group whose old operator has sibling kinds: other kinds, which mlplane does not serve.
 	SageMakerGroup = "sagemaker.aws.amazon.com"
 )
 

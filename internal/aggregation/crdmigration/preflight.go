@@ -19,7 +19,7 @@ import (
 // maxNamed limits how many objects or clients one message names.
 const maxNamed = 5
 
-// Preflight is the result of checking a group before its adoption.
+// Preflight is the result of checking a group before its adoption: the migration of its CRDs' objects into mlplane's store.
 type Preflight struct {
 	// Objects counts the objects that would be adopted, by CRD name.
 	Objects map[string]int
@@ -149,6 +149,7 @@ func writersOf(objects []unstructured.Unstructured, apiVersion string) []string 
 	return sets.List(writers)
 }
 
+// checkSibling reports users' objects of one of the old operator's other kinds, which mlplane does not serve.
 func (p *Preflight) checkSibling(definition *crd, objects []unstructured.Unstructured) {
 	var names []string
 	for _, object := range objects {

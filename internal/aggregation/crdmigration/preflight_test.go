@@ -89,6 +89,7 @@ func TestAdviceKeepsOtherKindsRunning(t *testing.T) {
 	}
 }
 
+// The phases are those of an adoption: the migration of a CRD's objects into mlplane's store.
 func TestPhasesDecideWhetherACRDConflicts(t *testing.T) {
 	for _, c := range []struct {
 		phase                       string

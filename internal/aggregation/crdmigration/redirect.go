@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	// policyName names the temporary ValidatingAdmissionPolicy and its binding.
+	// policyName names the temporary ValidatingAdmissionPolicy and its binding, which exist during an adoption:
+	// the migration of a CRD's objects into mlplane's store.
 	policyName = "mlplane-adoption"
 	// propagationDelay gives every kube-apiserver replica time to see that an APIService was deleted.
 	propagationDelay = 2 * time.Second

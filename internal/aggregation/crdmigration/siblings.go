@@ -12,7 +12,7 @@ import (
 	"github.com/mlplane/mlplane/internal/kinds"
 )
 
-// Siblings holds users' objects of the old operator's other kinds.
+// Siblings holds users' objects of the sibling kinds: the old operator's other kinds, which mlplane does not serve.
 type Siblings struct {
 	Objects []unstructured.Unstructured
 

@@ -32,8 +32,8 @@ func (c *checker) problem(format string, args ...any) {
 	c.print("PROBLEM", format, args...)
 }
 
-// Check prints what mlplane would register, hide or adopt, and whether it responds where it is registered.
-// It changes nothing, and fails if it finds a problem.
+// Check prints what mlplane would register, which CRDs it would hide or adopt (migrate their objects into its store),
+// and whether it responds where it is registered. It changes nothing, and fails if it finds a problem.
 func (c *Cluster) Check(ctx context.Context, namespace string, selection apiservice.Selection) error {
 	groups, err := c.observe(ctx)
 	if err != nil {
@@ -46,15 +46,17 @@ func (c *Cluster) Check(ctx context.Context, namespace string, selection apiserv
 	check := &checker{Cluster: c}
 	for _, group := range groups {
 		fmt.Fprintln(c.out, group.Name)
-		reported := report.Data[group.Versions[0]+"."+group.Name]
+		excluded := slices.Contains(apiservice.ExcludedGroups(&report), group.Name)
 		switch {
-		case !slices.Contains(selection.APIGroups, group.Name), reported == apiservice.ExcludedReport:
+		case !slices.Contains(selection.APIGroups, group.Name), excluded && !group.IsRegistered():
 			check.print("skip", "%s", apiservice.ExcludedReport)
 		case group.AwaitsAdoption():
 			err = check.adoption(ctx, group, selection.DropVersions)
 		default:
-			if group.IsRegistered() && strings.Contains(reported, "--api-groups") {
-				check.problem("%s", reported)
+			if excluded {
+				// The group stays registered because it still has objects.
+				i := slices.IndexFunc(group.Versions, func(version string) bool { return apiservice.IsOurs(group.Services[version]) })
+				check.problem("%s", report.Data[group.Services[group.Versions[i]].Name])
 			}
 			check.versions(group)
 			check.requests(ctx, group)
@@ -128,6 +130,7 @@ func (c *checker) requests(ctx context.Context, group apiservice.Group) {
 		}
 		c.print("ok", "listed %d %s from mlplane through the host", len(objects), names.Plural)
 		for _, object := range objects {
+			// The annotation marks a stub for an object that the store lacks or cannot decode.
 			if message := object.GetAnnotations()[kinds.PlaceholderAnnotation]; message != "" {
 				c.problem("%s", escaped(message))
 			}

@@ -24,6 +24,7 @@ import (
 const releaseBatch = 1000
 
 // Recovery lists and releases the recovery holds of a server, through a host cluster or directly.
+// A hold makes the controllers only observe an object after a restore, and releasing it lets them act again.
 type Recovery struct {
 	client rest.Interface
 	out    io.Writer
@@ -106,7 +107,7 @@ func escaped(text string) string {
 	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
 }
 
-// Release releases the holds with the given IDs, or all holds if there are none. If an ID is not held, it releases nothing.
+// Release releases the holds with the given IDs, or all holds if there are none. If an ID is unknown, it releases nothing.
 func (r *Recovery) Release(ctx context.Context, ids []string) error {
 	wanted, unknown := sets.New(ids...), sets.New(ids...)
 	for _, hold := range r.all() {
@@ -123,7 +124,7 @@ func (r *Recovery) Release(ctx context.Context, ids []string) error {
 			}
 		}
 		for batch := range slices.Chunk(selected, releaseBatch) {
-			body, _ := json.Marshal(recovery.Release{IDs: batch}) // It holds only strings.
+			body, _ := json.Marshal(recovery.Release{IDs: batch}) // It has only strings.
 			released, err := r.request(ctx, http.MethodPost, path, body)
 			if err != nil {
 				return fmt.Errorf("releasing %s: %w", escaped(batch[0]), err)

@@ -24,6 +24,7 @@ func (c *Cluster) ReleaseSageMaker(ctx context.Context, exportFile string) error
 		return err
 	}
 	group := groups[slices.IndexFunc(groups, func(g apiservice.Group) bool { return g.Name == crdmigration.SageMakerGroup })]
+	// Once the migration of the CRDs to mlplane (their adoption) has begun, the APIService hides them.
 	if group.IsRegistered() || group.IsBeingAdopted() {
 		return errors.New("mlplane serves " + group.Name + " already, so the old operator's objects cannot be reached")
 	}

@@ -67,6 +67,7 @@ func (c *Cluster) Uninstall(ctx context.Context, namespace string, export Export
 
 // stopServer makes the server reject writes and stop its controllers, which would otherwise undo the later steps.
 func (c *Cluster) stopServer(ctx context.Context, namespace string, await bool) error {
+	// The server watches this ConfigMap, which identifies its store.
 	record := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fence.PairingName}}
 	unmarked := client.MergeFrom(record.DeepCopy())
 	metav1.SetMetaDataAnnotation(&record.ObjectMeta, apiservice.UninstallAnnotation, "true")
@@ -98,6 +99,7 @@ func (c *Cluster) export(ctx context.Context, export Export) error {
 			if object.GroupVersionKind() != kind.Describe().Preferred() {
 				continue
 			}
+			// A placeholder is a stub without a spec, for an object that the store lacks or cannot decode.
 			if genericregistry.IsPlaceholder(&object) {
 				fmt.Fprintf(c.out, "Warning: %s %s/%s is not exported, because it is only a placeholder.\n", object.GetKind(), object.GetNamespace(), object.GetName())
 				continue

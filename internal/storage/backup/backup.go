@@ -47,7 +47,7 @@ func Take(ctx context.Context, config *rest.Config, kinds []genericregistry.Kind
 
 // Summary says what Write has written.
 type Summary struct {
-	// Count includes the placeholders.
+	// Count includes the placeholders: stubs without a spec, for objects that the store lacks or cannot decode.
 	Count int
 	// Skipped are the kinds that mlplane does not serve in the cluster.
 	Skipped []string

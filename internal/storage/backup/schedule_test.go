@@ -94,7 +94,7 @@ func TestGoodBackupsAreNotDisplaced(t *testing.T) {
 		change func(*fakeStore)
 		fails  bool
 	}{
-		"a fenced store":          {func(s *fakeStore) { s.id = "" }, false},
+		"an unserved store":       {func(s *fakeStore) { s.id = "" }, false},
 		"a new and empty store":   {func(s *fakeStore) { s.id, s.objects = "22222222", 0 }, false},
 		"a list that fails":       {func(s *fakeStore) { s.failure = io.ErrUnexpectedEOF }, true},
 		"a backup above the size": {func(s *fakeStore) { s.backupBytes = 6000 }, true},

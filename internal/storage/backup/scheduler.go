@@ -28,7 +28,7 @@ const (
 
 // Source is the store that is backed up.
 type Source struct {
-	// StoreID returns the store's ID, or an empty string while the store is fenced.
+	// StoreID returns the store's ID, or an empty string while the server responds with 503 for every API group.
 	// A store that may be the wrong one must not displace the backups of the right one.
 	StoreID func(context.Context) (string, error)
 	// Write streams a backup, and returns the number of objects.

@@ -36,13 +36,13 @@ func restoreAdvice(dir memberdir.Dir) string {
 
 // Create writes a new single-member store. Previous contents of dir move to dir.Old().
 func Create(ctx context.Context, dir memberdir.Dir) error {
-	// The first start happens in the draft, because a member that is killed during it never starts again.
-	err := dir.Replace(func(draft memberdir.Dir) error {
+	// The first start happens in a temporary directory, because a member that is killed during it never starts again.
+	err := dir.Replace(func(tmp memberdir.Dir) error {
 		// The clock gives a revision above any that a client can have from a CRD or an earlier store.
-		if err := draft.RaiseRevision(time.Now().UnixMicro()); err != nil {
+		if err := tmp.RaiseRevision(time.Now().UnixMicro()); err != nil {
 			return err
 		}
-		e, err := startAndWait(ctx, Config{Dir: draft})
+		e, err := startAndWait(ctx, Config{Dir: tmp})
 		if err == nil {
 			e.Close()
 		}
@@ -56,7 +56,7 @@ func Create(ctx context.Context, dir memberdir.Dir) error {
 
 // ConvertToCluster gives a single-member store a cluster ID of its own and a peer URL, so that others can join it. No data changes.
 func ConvertToCluster(dir memberdir.Dir, peerURL string) error {
-	if err := dir.Replace(func(draft memberdir.Dir) error { return draft.WriteNewCluster(dir, peerURL) }); err != nil {
+	if err := dir.Replace(func(tmp memberdir.Dir) error { return tmp.WriteNewCluster(dir, peerURL) }); err != nil {
 		return fmt.Errorf("preparing the store in %s for replication: %w", dir, err)
 	}
 	return os.RemoveAll(dir.Old())
@@ -68,15 +68,15 @@ func ForceNewCluster(ctx context.Context, dir memberdir.Dir, peerURL, prefix str
 	if peerURL == "" {
 		peerURL = embed.DefaultInitialAdvertisePeerURLs
 	}
-	err := dir.Replace(func(draft memberdir.Dir) error {
-		if err := draft.WriteNewCluster(dir, peerURL); err != nil {
+	err := dir.Replace(func(tmp memberdir.Dir) error {
+		if err := tmp.WriteNewCluster(dir, peerURL); err != nil {
 			return err
 		}
-		revision, err := markRestored(ctx, draft, prefix)
+		revision, err := markRestored(ctx, tmp, prefix)
 		if err != nil {
 			return err
 		}
-		return draft.RaiseRevision(max(time.Now().UnixMicro(), revision+resetRevisionGap))
+		return tmp.RaiseRevision(max(time.Now().UnixMicro(), revision+resetRevisionGap))
 	})
 	if err != nil {
 		return fmt.Errorf("forcing a new cluster in %s: %w", dir, err)

@@ -23,7 +23,7 @@ const (
 type Identity struct {
 	ID     string `json:"id"`
 	Format int    `json:"format"`
-	// Restored is set from a restore until every object has a recovery hold.
+	// Restored is set from a restore until every object has been marked as observe-only for the controllers.
 	Restored bool `json:"restored,omitempty"`
 	// Restoring is set while a restore writes, so that a partly restored store is never served.
 	Restoring bool `json:"restoring,omitempty"`

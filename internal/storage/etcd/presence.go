@@ -26,7 +26,7 @@ func (c *Client) RegisterServer(ctx context.Context) (unregister func()) {
 		defer close(done)
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
 			// No other process uses this name, so the lock is only a key with a lease.
-			held, release, err := c.campaign(ctx, serversKey+"/"+string(uuid.NewUUID()))
+			lease, release, err := c.campaign(ctx, serversKey+"/"+string(uuid.NewUUID()))
 			select {
 			case attempted <- struct{}{}:
 			default:
@@ -36,7 +36,7 @@ func (c *Client) RegisterServer(ctx context.Context) (unregister func()) {
 				return
 			}
 			defer release()
-			<-held.Done()
+			<-lease.Done()
 		}, time.Second)
 	}()
 	<-attempted

@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 )
 
+// A blocked fence rejects an API group's requests, and stops its controllers (the work).
 func TestWorkRunsOnlyWhileUnblocked(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fence := New("starting")
@@ -54,8 +55,8 @@ func TestADisabledFenceStaysDisabledUntilItIsUnblocked(t *testing.T) {
 	if fence.Disabled() {
 		t.Error("a starting server would fail discovery")
 	}
-	fence.Disable("the adoption has failed")
-	if fence.Block("the adoption is retried"); !fence.Disabled() {
+	fence.Disable("the migration has failed")
+	if fence.Block("the migration is retried"); !fence.Disabled() {
 		t.Error("a retry restored discovery")
 	}
 	if fence.Unblock(); fence.Disabled() {

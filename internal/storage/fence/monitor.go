@@ -87,8 +87,8 @@ func (m *Monitor) compare(ctx context.Context) (etcd.Identity, error) {
 	return identity, err
 }
 
-// RunStandalone fences a changed store, and returns ErrRestart once etcd holds the original store or a restored one.
-// With a host cluster, Pairing does that.
+// RunStandalone makes every API group respond with 503 if the store changes, and returns ErrRestart once etcd holds
+// the original store or a restored one. With a host cluster, Pairing.Check does that.
 func (m *Monitor) RunStandalone(ctx context.Context, fences Set) error {
 	return wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
 		identity, readErr := m.compare(ctx)

@@ -19,7 +19,8 @@ import (
 	"github.com/mlplane/mlplane/internal/storage/recovery"
 )
 
-// PairingName is the ConfigMap that records which store the host cluster is paired with.
+// PairingName is the ConfigMap that pairs the host cluster with one store, by recording the store's ID and position.
+// It lets the server detect that its etcd was lost, replaced or rolled back.
 const PairingName = "mlplane-store"
 
 const (
@@ -98,8 +99,9 @@ func compare(record *corev1.ConfigMap, identity etcd.Identity, at etcd.Position)
 	return foreign
 }
 
-// Check compares the store with the pairing ConfigMap. It disables the fences for a foreign store, and begins a recovery
-// for a stale one. It never unblocks a fence: the caller does that once CRD adoption has finished.
+// Check compares the store with the pairing ConfigMap. For a foreign store, every API group responds with 503.
+// For a stale one it begins a recovery, in which the controllers only observe the objects until those are released.
+// It never unblocks an API group: the caller does that once any CRD migration has finished.
 func (p *Pairing) Check(ctx context.Context, registration Registration) (Result, error) {
 	result, err := p.check(ctx, registration, false)
 	if errors.Is(err, errNeedsLock) {

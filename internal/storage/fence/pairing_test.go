@@ -9,6 +9,7 @@ import (
 	"github.com/mlplane/mlplane/internal/storage/etcd"
 )
 
+// The record is the ConfigMap in which the host cluster keeps its store's ID, revision and checkpoint.
 func TestCompareWithTheRecord(t *testing.T) {
 	recorded := map[string]string{storeKey: "a", revisionKey: "100", checkpointKey: "5"}
 	at := func(revision, checkpoint int64) etcd.Position {

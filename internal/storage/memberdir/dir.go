@@ -20,15 +20,15 @@ func (d Dir) staged() string { return string(d) + ".next" }
 
 // Replace has fill write new contents into an empty directory, and then swaps them in.
 // After a crash at any point, Inspect finds either the old or the new contents.
-func (d Dir) Replace(fill func(draft Dir) error) error {
-	draft := string(d) + ".new"
-	if err := os.RemoveAll(draft); err != nil {
+func (d Dir) Replace(fill func(tmp Dir) error) error {
+	tmp := string(d) + ".new"
+	if err := os.RemoveAll(tmp); err != nil {
 		return err
 	}
-	if err := fill(Dir(draft)); err != nil {
-		return errors.Join(err, os.RemoveAll(draft))
+	if err := fill(Dir(tmp)); err != nil {
+		return errors.Join(err, os.RemoveAll(tmp))
 	}
-	if err := renameAndSync(draft, d.staged()); err != nil {
+	if err := renameAndSync(tmp, d.staged()); err != nil {
 		return err
 	}
 	return d.finishReplace()

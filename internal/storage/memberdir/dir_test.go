@@ -124,7 +124,7 @@ func TestNewClusterKeepsEntriesThatOnlyTheLogHas(t *testing.T) {
 func TestReplaceLeavesTheOldOrTheNewContents(t *testing.T) {
 	dir := newStore(t)
 	failure := errors.New("disk full")
-	if err := dir.Replace(func(draft memberdir.Dir) error { return errors.Join(os.Mkdir(string(draft), 0o700), failure) }); !errors.Is(err, failure) {
+	if err := dir.Replace(func(tmp memberdir.Dir) error { return errors.Join(os.Mkdir(string(tmp), 0o700), failure) }); !errors.Is(err, failure) {
 		t.Fatal(err)
 	}
 	if keys, _ := write(t, dir, 0, 0); keys != 50 {

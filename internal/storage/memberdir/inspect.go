@@ -26,7 +26,7 @@ type State struct {
 	Members []*membership.Member
 	// LastIndex is the index of the last entry in the raft log.
 	LastIndex uint64
-	// Suspect is the reason that was given to MarkSuspect, if any.
+	// Suspect is why the member found its own data inconsistent when it last ran, if it did. See MarkSuspect.
 	Suspect string
 }
 

@@ -25,14 +25,15 @@ type Start struct {
 	OnlyIfMissing bool
 }
 
-// Begin holds every stored object, and stores a placeholder for each missing owner of a pod or Job.
-// The store must be fenced, and no other replica may call Begin at the same time. It can be repeated after a crash.
+// Begin puts a hold on every stored object, so that the controllers only observe it. For each owner of a pod or Job that the store
+// lacks (Missing), it stores a placeholder: a stub with the owner's name and UID, so that the garbage collector keeps the children.
+// The API must be responding with 503, and no other replica may call Begin at the same time. It can be repeated after a crash.
 func (h *Holds) Begin(ctx context.Context, start Start) error {
 	holds := map[string]Hold{}
 	placeholders := map[*genericregistry.Storage][]Hold{}
 	for _, kind := range h.kinds {
 		names := kind.Describe()
-		stored, err := observing(ctx, kind)
+		stored, err := newHolds(ctx, kind)
 		if err != nil {
 			return err
 		}
@@ -71,8 +72,8 @@ func (h *Holds) Begin(ctx context.Context, start Start) error {
 	return h.Load(ctx)
 }
 
-// observing returns a new hold for each object of a kind, by ID. The hold of an undecodable object has no UID.
-func observing(ctx context.Context, kind *genericregistry.Storage) (map[string]Hold, error) {
+// newHolds returns a new hold for each object of a kind, by ID. The hold of an undecodable object has no UID.
+func newHolds(ctx context.Context, kind *genericregistry.Storage) (map[string]Hold, error) {
 	holds := map[string]Hold{}
 	return holds, kind.Each(ctx, func(object metav1.Object) {
 		name := types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}

@@ -17,7 +17,8 @@ import (
 
 const maxReleaseBytes = 3 << 20
 
-// Filter serves Resource, and responds with 503 to each request that names a Missing object. It must run after authorization.
+// Filter serves Resource, which lists and releases the holds that keep restored objects observe-only. It also responds with 503
+// to each request for a Missing object: one that owns pods but is not in the restored store. It must run after authorization.
 func (h *Holds) Filter(next http.Handler, codecs runtime.NegotiatedSerializer) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		info, _ := request.RequestInfoFrom(r.Context())

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// State says why something is held.
+// State says why a hold exists.
 type State string
 
 const (
@@ -48,7 +48,7 @@ func (h Hold) Kind() string {
 	return kind
 }
 
-// decode reads a stored hold. A damaged record still holds its object.
+// decode reads a stored hold. A corrupt record still keeps its object observe-only.
 func decode(id string, record []byte) Hold {
 	hold := Hold{ID: id, State: Observing}
 	_ = json.Unmarshal(record, &hold)
@@ -59,7 +59,7 @@ func decode(id string, record []byte) Hold {
 }
 
 func encode(hold Hold) []byte {
-	record, _ := json.Marshal(hold) // It holds only strings.
+	record, _ := json.Marshal(hold) // It has only strings.
 	return record
 }
 

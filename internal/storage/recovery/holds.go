@@ -16,7 +16,8 @@ import (
 	"github.com/mlplane/mlplane/internal/storage/etcd"
 )
 
-// Holds caches the store's holds on one replica, and changes them. It is safe for concurrent use.
+// Holds caches the store's holds on one replica, and changes them. A hold makes the controllers only observe
+// an object after a restore, and releasing it lets them act again. Holds is safe for concurrent use.
 type Holds struct {
 	store *etcd.Client
 	table etcd.Table

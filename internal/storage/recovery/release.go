@@ -22,7 +22,8 @@ func (h *Holds) kindOf(hold Hold) *genericregistry.Storage {
 	return h.kinds[i]
 }
 
-// release deletes holds, and the placeholders of those that are Missing.
+// release deletes holds, so that the controllers act on their objects again instead of only observing them.
+// For an object that the store lacks (Missing), it also deletes the placeholder: the stub that keeps its pods from being garbage collected.
 func (h *Holds) release(ctx context.Context, holds []Hold) error {
 	for _, hold := range holds {
 		if hold.State != Missing {
@@ -38,7 +39,7 @@ func (h *Holds) release(ctx context.Context, holds []Hold) error {
 		if !slices.ContainsFunc(holds, func(hold Hold) bool { return hold.State == Missing && h.kindOf(hold) == kind }) {
 			continue
 		}
-		stored, err := observing(ctx, kind)
+		stored, err := newHolds(ctx, kind)
 		if err != nil {
 			return err
 		}
@@ -54,14 +55,14 @@ func (h *Holds) release(ctx context.Context, holds []Hold) error {
 	return h.Load(ctx)
 }
 
-// Prune deletes the holds of deleted objects, until ctx ends. It runs on the leader, while the kind's API group is not fenced.
+// Prune deletes the holds of deleted objects, until ctx ends. It runs on the leader, while the kind's API group is served.
 func (h *Holds) Prune(ctx context.Context, kind *genericregistry.Storage) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		holds := slices.DeleteFunc(h.All(), func(hold Hold) bool { return hold.Object.Name == "" || h.kindOf(hold) != kind })
 		if len(holds) == 0 {
 			return
 		}
-		stored, err := observing(ctx, kind)
+		stored, err := newHolds(ctx, kind)
 		if err == nil {
 			err = h.Replace(ctx, slices.DeleteFunc(holds, func(hold Hold) bool { return stored[hold.ID].ID != "" }), nil)
 		}

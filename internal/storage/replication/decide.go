@@ -14,7 +14,7 @@ const (
 	actionStart action = "start"
 	// actionBootstrap makes the local store, or a new one, the first member of the cluster.
 	actionBootstrap action = "bootstrap"
-	// actionReset replaces the recorded cluster with a new one that has the local data.
+	// actionReset replaces the recorded cluster (the one in the replicas' shared ConfigMap) with a new one that has the local data.
 	actionReset action = "reset"
 	// actionJoin replaces the local data with a copy from the cluster.
 	actionJoin action = "join"

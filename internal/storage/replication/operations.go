@@ -15,7 +15,7 @@ const (
 	commandTimeout      = 5 * time.Minute
 )
 
-// await polls the Record for as long as check returns a pending error.
+// await polls the Record, the replicas' shared ConfigMap, for as long as check returns a pending error.
 func (s RecordStore) await(ctx context.Context, check func(Record) error) error {
 	var last error
 	err := wait.PollUntilContextTimeout(ctx, commandPollInterval, commandTimeout, true, func(ctx context.Context) (bool, error) {
@@ -135,19 +135,19 @@ func (r Record) checkReset(before Record, from string, force bool, now time.Time
 	}
 	var outdated error
 	for _, status := range r.Current(now) {
-		var objection error
+		var rejection error
 		switch {
 		case status.URL == from && status.ClusterID == "":
-			objection = fmt.Errorf("%s has no usable data: choose another replica, or restore a backup into its data directory", from)
+			rejection = fmt.Errorf("%s has no usable data: choose another replica, or restore a backup into its data directory", from)
 		case status.Leader == status.URL:
-			objection = errors.New("the etcd cluster has a quorum, so it needs no reset; to replace its data, stop the other replicas first")
+			rejection = errors.New("the etcd cluster has a quorum, so it needs no reset; to replace its data, stop the other replicas first")
 		case status.ClusterID == r.ClusterID && source.ClusterID == r.ClusterID && status.Index > source.Index && !force:
-			objection = fmt.Errorf("%s has newer data (index %d against %d): reset from that replica, or give --force", status.URL, status.Index, source.Index)
+			rejection = fmt.Errorf("%s has newer data (index %d against %d): reset from that replica, or give --force", status.URL, status.Index, source.Index)
 		}
-		if objection != nil && status.Time.After(before.Replicas[status.URL].Time) {
-			return objection
-		} else if objection != nil {
-			outdated = pending(objection.Error())
+		if rejection != nil && status.Time.After(before.Replicas[status.URL].Time) {
+			return rejection
+		} else if rejection != nil {
+			outdated = pending(rejection.Error())
 		}
 	}
 	return outdated

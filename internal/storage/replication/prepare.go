@@ -27,7 +27,7 @@ func (r *Replica) inspect() (corruption, err error) {
 	return nil, err
 }
 
-// prepareDirectory returns once the member directory belongs to the recorded cluster.
+// prepareDirectory returns once the member directory belongs to the etcd cluster in the Record, the replicas' shared ConfigMap.
 func (r *Replica) prepareDirectory(ctx context.Context, corruption error) error {
 	backoff := wait.Backoff{Duration: retryInterval, Factor: 1.5, Steps: 100, Cap: maxRetryInterval}.DelayFunc()
 	for {
@@ -98,8 +98,8 @@ func (r *Replica) act(ctx context.Context, next action, seen observation) error 
 	switch next {
 	case actionJoin:
 		sources := seen.withQuorum()
-		err = dir.Replace(func(draft memberdir.Dir) error {
-			return r.peers.join(ctx, sources[rand.IntN(len(sources))].URL, self, draft)
+		err = dir.Replace(func(tmp memberdir.Dir) error {
+			return r.peers.join(ctx, sources[rand.IntN(len(sources))].URL, self, tmp)
 		})
 	case actionReset:
 		err = etcd.ForceNewCluster(ctx, dir, self, r.config.Prefix)

@@ -44,7 +44,7 @@ func (r *Replica) becomeVoter(ctx context.Context, corruption error) error {
 	return nil
 }
 
-// awaitQuorum suggests a reset only after a wait that no healthy start has.
+// awaitQuorum suggests a reset only after waiting longer than a healthy start takes.
 func (r *Replica) awaitQuorum(ctx context.Context) error {
 	r.setWaiting("waiting for an etcd quorum")
 	usual, cancel := context.WithTimeout(ctx, maxRetryInterval)
@@ -77,7 +77,8 @@ func (r *Replica) promote(ctx context.Context) error {
 	})
 }
 
-// recordIndex keeps a copy of the first member's directory, taken while it was the only voter, from electing itself later.
+// recordIndex saves the raft index in the shared ConfigMap. That prevents an old copy of the first member's directory,
+// taken while it was the only voter, from electing itself later.
 func (r *Replica) recordIndex(ctx context.Context) error {
 	status := r.Status()
 	_, err := r.config.Records.Update(ctx, func(record *Record) error {

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// heartbeatInterval is how often a replica writes its status to the Record if only its indexes change.
+	// heartbeatInterval is how often a replica writes its status to the Record (the shared ConfigMap) if only its indexes change.
 	heartbeatInterval = 10 * time.Second
 	// statusLifetime is how long a status in the Record counts as current.
 	statusLifetime = 30 * time.Second

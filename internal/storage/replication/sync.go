@@ -12,7 +12,7 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// statusRetention is how long the status of a replica that no longer reports stays in the Record.
+// statusRetention is how long the status of a replica that no longer reports stays in the Record, the shared ConfigMap.
 const statusRetention = 24 * time.Hour
 
 // recordSyncer publishes a replica's status, and carries out what the Record asks of a running member.

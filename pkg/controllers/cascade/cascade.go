@@ -1,4 +1,4 @@
-// Package cascade does the garbage collector's work for the MPIJobs that were adopted from another API version.
+// Package cascade does the garbage collector's work for the MPIJobs that were migrated from a CRD in another API version.
 // See crdmigration.CascadeKey for why the garbage collector cannot.
 package cascade
 
@@ -77,9 +77,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if job.DeletionTimestamp == nil || !controllerutil.ContainsFinalizer(job, crdmigration.CascadeKey) {
 		return reconcile.Result{}, nil
 	}
-	blocked, err := r.releaseChildren(ctx, job)
+	blocked, err := r.deleteOrOrphanChildren(ctx, job)
 	if err != nil {
-		return reconcile.Result{}, fmt.Errorf("releasing the job's children: %w", err)
+		return reconcile.Result{}, fmt.Errorf("deleting or orphaning the job's children: %w", err)
 	}
 	if blocked {
 		return reconcile.Result{RequeueAfter: recheckInterval}, nil
@@ -88,12 +88,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	for _, finalizer := range []string{crdmigration.CascadeKey, metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents} {
 		controllerutil.RemoveFinalizer(job, finalizer)
 	}
-	log.FromContext(ctx).Info("Removing the finalizers of an adopted job")
+	log.FromContext(ctx).Info("Removing the finalizers of a job that was migrated from a CRD")
 	return reconcile.Result{}, client.IgnoreNotFound(r.jobs.Patch(ctx, job, patch))
 }
 
-// releaseChildren deletes or orphans the job's children. It reports whether a foreground deletion must wait for any of them.
-func (r *reconciler) releaseChildren(ctx context.Context, job *metav1.PartialObjectMetadata) (blocked bool, err error) {
+// deleteOrOrphanChildren deletes or orphans the job's children. It reports whether a foreground deletion must wait for any of them.
+func (r *reconciler) deleteOrOrphanChildren(ctx context.Context, job *metav1.PartialObjectMetadata) (blocked bool, err error) {
 	orphan := controllerutil.ContainsFinalizer(job, metav1.FinalizerOrphanDependents)
 	propagation := metav1.DeletePropagationBackground
 	if controllerutil.ContainsFinalizer(job, metav1.FinalizerDeleteDependents) {

@@ -130,12 +130,12 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 
 func (c *collector) collect(namespace *namespace, now time.Time, emit func(*prometheus.Desc, prometheus.ValueType, int64, ...string)) {
 	const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
-	count, held := map[state.State]int64{}, map[state.State]int64{}
+	count, gpusByState := map[state.State]int64{}, map[state.State]int64{}
 	var current, desired, longest int64
 	for object := range namespace.objects {
 		namespace.addGrowth(&object.counted, totalsOf(object.sample, now))
 		count[object.state]++
-		held[object.state] += object.usage.GPUs
+		gpusByState[object.state] += object.usage.GPUs
 		current, desired = current+object.instances, desired+object.desiredInstances
 		longest = max(longest, object.usage.TotalQueueSeconds(now)-object.usage.QueueSeconds)
 	}
@@ -144,7 +144,7 @@ func (c *collector) collect(namespace *namespace, now time.Time, emit func(*prom
 	}
 	switch c.kind {
 	case kinds.MPIJob.Names.Kind:
-		for state, value := range held {
+		for state, value := range gpusByState {
 			emit(gpus, gauge, value, string(state))
 		}
 		emit(longestWait, gauge, longest)

@@ -22,8 +22,8 @@ import (
 	"github.com/mlplane/mlplane/pkg/controllers"
 )
 
-// OfKfDefs returns the applied objects whose KfDef is not stored. An object that a held KfDef applied after the backup
-// is added to that KfDef's inventory instead, so that pruning it becomes one of the KfDef's steps.
+// OfKfDefs returns the applied objects whose KfDef is not stored. If a restored KfDef is still observe-only (it has a hold),
+// an object that it applied after the backup is added to its inventory instead, so that it is pruned once the KfDef is released.
 func OfKfDefs(ctx context.Context, env controllers.Environment) ([]recovery.Orphan, error) {
 	if env.Host == nil {
 		return nil, nil

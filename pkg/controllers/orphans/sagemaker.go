@@ -119,7 +119,7 @@ func storedObjects(ctx context.Context, env controllers.Environment) (map[types.
 	for _, job := range jobs.Items {
 		objects[job.UID] = storedObject{job.Namespace, &job.Spec.CommonSpec, job.Status.AWS}
 	}
-	// A placeholder has no spec.
+	// The stub of an object that cannot be decoded has no spec.
 	maps.DeleteFunc(objects, func(_ types.UID, object storedObject) bool { return object.spec.Region == "" })
 	return objects, nil
 }

@@ -49,7 +49,7 @@ func TestHostWritesAreBlockedAndDescribed(t *testing.T) {
 		_, _ = pods.Create(ctx, pod, metav1.CreateOptions{DryRun: dryRun})
 		_ = pods.Delete(ctx, "a", metav1.DeleteOptions{DryRun: dryRun})
 		_, _ = client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{}, metav1.CreateOptions{})
-		_ = pods.Delete(t.Context(), "not-held", metav1.DeleteOptions{})
+		_ = pods.Delete(t.Context(), "unrestricted", metav1.DeleteOptions{})
 		want := []string{"apply namespaces c", "create pods ns/a", "delete pods ns/b", "update pods/status ns/a"}
 		if outcome := recorder.Outcome(); len(*received) != 5 || !slices.Equal(outcome.Steps, want) || outcome.ReadFailed {
 			t.Errorf("%s: sent %q, and recorded %+v", contentType, *received, outcome)
