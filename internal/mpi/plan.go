@@ -158,9 +158,6 @@ func (j Job) planRequeue(plan *Plan, observed Observed, now time.Time) {
 	if j.inBackoff(now) {
 		plan.requeueBy(j.Status.Recovery.BackoffUntil.Time)
 	}
-	if next := observed.Progress.NextRead; !next.IsZero() {
-		plan.requeueBy(next)
-	}
 	// Events are polled, less often the longer the child has been pending.
 	if pending := j.NeedsEvents(observed); pending != nil {
 		plan.requeueBy(now.Add(min(max(now.Sub(pending.GetCreationTimestamp().Time)/2, EventDelay), time.Minute)))

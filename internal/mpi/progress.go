@@ -26,7 +26,7 @@ const (
 
 // Progress is what the launcher's log has shown.
 type Progress struct {
-	// Value is the latest match of the pattern.
+	// Value is the latest match of the pattern, as the status shows it.
 	Value string
 	// HungFor is the deadline that has passed without progress, or zero.
 	HungFor time.Duration
@@ -80,7 +80,7 @@ func (t *ProgressTracker) Update(policy *v2beta1.ProgressPolicy, source *LogSour
 			t.lastCompleteRead = now
 		}
 	}
-	progress = Progress{Value: t.value, NextRead: t.lastRead.Add(interval)}
+	progress = Progress{Value: shorten(strings.Join(strings.Fields(sanitize(t.value)), " "), maxProgressBytes), NextRead: t.lastRead.Add(interval)}
 	seconds := policy.DeadlineSeconds
 	if !t.hasProgressed {
 		seconds = cmp.Or(policy.StartupDeadlineSeconds, seconds)
@@ -142,8 +142,7 @@ func eachLogLine(log io.Reader, visit func(at time.Time, text []byte)) error {
 }
 
 func (j Job) reportProgress(observed Observed, now time.Time) {
-	value := shorten(strings.Join(strings.Fields(sanitize(observed.Progress.Value)), " "), maxProgressBytes)
-	switch last := j.Status.Progress; {
+	switch value, last := observed.Progress.Value, j.Status.Progress; {
 	case j.Spec.RunPolicy.ProgressPolicy == nil:
 		j.Status.Progress = nil
 	case value != "" && (last == nil || last.Value != value && now.Sub(last.UpdateTime.Time) >= progressWriteInterval):

@@ -3,7 +3,6 @@ package mpijob
 import (
 	"context"
 	"encoding/json"
-	"io"
 	"sync"
 	"time"
 
@@ -17,26 +16,6 @@ import (
 
 // logReadTimeout is the longest that a slow kubelet can delay a restart or a reconcile.
 const logReadTimeout = 10 * time.Second
-
-// readProgress reads the launcher's new log lines, if the job has a progress policy. A log that cannot be read is not a hang.
-func (r *reconciler) readProgress(ctx context.Context, job mpi.Job, observed mpi.Observed) mpi.Progress {
-	source, key := job.ProgressSource(observed), client.ObjectKeyFromObject(job)
-	if source == nil {
-		r.progress.Delete(key)
-		return mpi.Progress{}
-	}
-	ctx, cancel := context.WithTimeout(ctx, logReadTimeout)
-	defer cancel()
-	tracker, _ := r.progress.LoadOrStore(key, &mpi.ProgressTracker{})
-	progress, err := tracker.(*mpi.ProgressTracker).Update(job.Spec.RunPolicy.ProgressPolicy, source, r.now(),
-		func(options *corev1.PodLogOptions) (io.ReadCloser, error) {
-			return r.containers.logs(ctx, source.Pod, options)
-		})
-	if err != nil {
-		klog.FromContext(ctx).Error(err, "Could not read the launcher's log for progress", "pod", source.Pod.Name)
-	}
-	return progress
-}
 
 // saveLogs stores the last log lines of a finished attempt (one run of the job), and records the result in the job's status.
 // A log that cannot be read or stored is skipped, because it must not block the job's recovery.

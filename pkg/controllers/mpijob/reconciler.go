@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -36,8 +35,7 @@ type reconciler struct {
 	savedLogs    *logRetention
 	// warnings caches each child's latest Warning Event, by UID.
 	warnings *cache.Expiring
-	// progress maps a job's namespaced name to its *mpi.ProgressTracker.
-	progress *sync.Map
+	progress *progressPoller
 	newJobs  *newJobs
 }
 
@@ -46,7 +44,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err := r.uncachedJobs.Get(ctx, request.NamespacedName, stored); apierrors.IsNotFound(err) {
 		forgetJob(request.NamespacedName)
 		r.newJobs.forget(request.NamespacedName)
-		r.progress.Delete(request.NamespacedName)
+		r.progress.forget(request.NamespacedName)
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -55,6 +53,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	if stored.UID == "" || !(mpi.Job{MPIJob: stored}).Managed() {
 		return reconcile.Result{}, nil
+	}
+	if stored.DeletionTimestamp != nil {
+		r.progress.forget(request.NamespacedName)
 	}
 	requeueAt, err := r.sync(ctx, stored)
 	switch {
@@ -145,7 +146,7 @@ func (r *reconciler) evaluate(ctx context.Context, stored *v2beta1.MPIJob, uncac
 	if e.observed.Warning, err = r.latestWarning(ctx, e.job.NeedsEvents(e.observed)); err != nil {
 		return e, err
 	}
-	e.observed.Progress = r.readProgress(ctx, e.job, e.observed)
+	e.observed.Progress = r.progress.observe(ctx, e.job, e.observed)
 	now := r.now()
 	if e.decided = e.job.Advance(e.observed, now); !e.decided {
 		e.plan = e.job.Plan(e.observed, now)

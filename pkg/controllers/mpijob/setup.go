@@ -4,7 +4,6 @@ package mpijob
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -48,7 +47,7 @@ func Setup(options mpi.Options) controllers.Setup {
 		r := &reconciler{
 			options: options, now: time.Now, recorder: env.Recorder("mpi-job-controller"), warnings: cache.NewExpiring(),
 			jobs: env.Manager.GetClient(), uncachedJobs: env.Manager.GetAPIReader(), newJobs: &newJobs{since: time.Now()},
-			savedLogs: &logRetention{store: env.SavedLogs}, progress: &sync.Map{},
+			savedLogs: &logRetention{store: env.SavedLogs}, progress: &progressPoller{now: time.Now},
 		}
 		if err := apiutil.AddToProtobufScheme(v2beta1.AddToScheme); err != nil {
 			return err
@@ -78,6 +77,8 @@ func Setup(options mpi.Options) controllers.Setup {
 			return err
 		}
 		r.host, r.uncachedHost, r.containers = cached, uncached, hostContainers{env.Host, core}
+		r.progress.containers, r.progress.due = r.containers, workqueue.NewTypedDelayingQueue[client.ObjectKey]()
+		build.WatchesRawSource(r.progress)
 		if err := env.Manager.Add(manager.RunnableFunc(r.collectLogs)); err != nil {
 			return err
 		}

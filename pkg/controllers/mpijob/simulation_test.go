@@ -7,7 +7,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -18,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -34,8 +34,8 @@ type simulation struct {
 	options mpi.Options
 	// The controller's in-memory state, which a crash resets.
 	newJobs  *newJobs
-	progress *sync.Map
-	// requeueAfter is the result of the last reconcile.
+	progress *progressPoller
+	// requeueAfter is when the last reconcile asked for the next one, or for a read of the log.
 	requeueAfter time.Duration
 
 	// capacity is the number of workers that the scheduler can place.
@@ -64,8 +64,9 @@ func newSimulation(version string, workers int32, customize func(*v2beta1.MPIJob
 	w := &simulation{
 		fakeAPI: &fakeAPI{live: map[string]objects{}, cached: map[string]objects{}, now: time.Unix(1e9, 0)},
 		options: mpi.Options{Image: "mlplane", LauncherTimeout: 15 * time.Minute, NodeTimeout: time.Minute},
-		newJobs: &newJobs{}, progress: &sync.Map{}, capacity: math.MaxInt, stuck: sets.New[types.UID](), logStore: fakeLogStore{quota: 1 << 30},
+		newJobs: &newJobs{}, capacity: math.MaxInt, stuck: sets.New[types.UID](), logStore: fakeLogStore{quota: 1 << 30},
 	}
+	w.progress = w.newPoller()
 	for i := range 8 {
 		w.setNodeReady(fmt.Sprint("node-", i), corev1.ConditionTrue)
 	}
@@ -90,7 +91,7 @@ func (w *simulation) edit(change func(*v2beta1.MPIJobSpec)) {
 
 // reconcile runs a new controller, which crashes after the given number of writes unless that is negative.
 func (w *simulation) reconcile(writes int) error {
-	w.writesLeft = writes
+	w.writesLeft, w.requeueAfter = writes, 0
 	r := &reconciler{
 		options: w.options, now: func() time.Time { return w.now },
 		recorder: &record.FakeRecorder{}, warnings: cache.NewExpiring(), newJobs: w.newJobs, progress: w.progress,
@@ -98,10 +99,28 @@ func (w *simulation) reconcile(writes int) error {
 		containers: &w.containers, savedLogs: &logRetention{store: &w.logStore},
 	}
 	result, err := r.Reconcile(klog.NewContext(context.Background(), logr.Discard()), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(w.job())})
-	if w.requeueAfter = result.RequeueAfter; errors.Is(err, errCrashed) {
-		w.newJobs, w.progress = &newJobs{since: w.now}, &sync.Map{}
+	if w.wakeAfter(result.RequeueAfter); errors.Is(err, errCrashed) {
+		w.newJobs, w.progress = &newJobs{since: w.now}, w.newPoller()
 	}
 	return err
+}
+
+func (w *simulation) wakeAfter(delay time.Duration) {
+	if delay > 0 && (w.requeueAfter == 0 || delay < w.requeueAfter) {
+		w.requeueAfter = delay
+	}
+}
+
+// pollQueue turns each scheduled read of the log into a reconcile, which then makes the read.
+type pollQueue struct {
+	workqueue.TypedDelayingInterface[client.ObjectKey]
+	simulation *simulation
+}
+
+func (q pollQueue) AddAfter(_ client.ObjectKey, delay time.Duration) { q.simulation.wakeAfter(delay) }
+
+func (w *simulation) newPoller() *progressPoller {
+	return &progressPoller{containers: &w.containers, now: func() time.Time { return w.now }, due: pollQueue{simulation: w}}
 }
 
 func (w *simulation) refreshAll() {
