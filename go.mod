@@ -71,6 +71,8 @@ require (
 
 require github.com/yuin/gopher-lua v1.1.2
 
+require github.com/goccy/go-json v0.12.0
+
 require (
 	cel.dev/expr v0.25.2 // indirect
 	github.com/Azure/go-ansiterm v0.0.0-20250102033503-faa5f7b0171c // indirect

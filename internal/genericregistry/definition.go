@@ -23,6 +23,8 @@ import (
 type Environment struct {
 	// Host connects to the Kubernetes cluster that this server extends, with the server's own identity. It is nil without a cluster.
 	Host *restclient.Config
+	// HasPodPolicies reports whether a webhook or admission policy of the host cluster may inspect new pods. It is set with Host.
+	HasPodPolicies func() bool
 	// Authorizer decides whether a user may perform an action.
 	Authorizer authorizer.UnconditionalAuthorizer
 	// Loopback returns a new config that connects to this server with its own identity. It works only after the server has started.
@@ -70,8 +72,8 @@ type Definition[T, Spec, Status any] struct {
 	// Adopt, if set, prepares an object that is migrated from a CRD into this server. No other hook runs for it.
 	// storedVersion is the CRD's storage version.
 	Adopt func(obj *T, storedVersion string)
-	// Pin, if set, copies the generated names of external resources into the spec, before an export drops the status.
-	Pin func(obj *T)
+	// PrepareForExport, if set, copies the generated names of external resources into the spec, before an export drops the status.
+	PrepareForExport func(obj *T)
 
 	// Columns are printed between Name and Age.
 	Columns []Column[T]

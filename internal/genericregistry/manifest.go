@@ -23,8 +23,8 @@ func (d *Definition[T, Spec, Status]) Manifest(stored *unstructured.Unstructured
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, object.public()); err != nil {
 		return nil, err
 	}
-	if d.Pin != nil {
-		d.Pin(object.public())
+	if d.PrepareForExport != nil {
+		d.PrepareForExport(object.public())
 	}
 	delete(object.Annotations, corev1.LastAppliedConfigAnnotation)
 	object.ObjectMeta = metav1.ObjectMeta{Namespace: object.Namespace, Name: object.Name, Labels: object.Labels, Annotations: object.Annotations}

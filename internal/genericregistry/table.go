@@ -1,9 +1,14 @@
 package genericregistry
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"net/http"
+	"strings"
 
+	"github.com/goccy/go-json"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metatable "k8s.io/apimachinery/pkg/api/meta/table"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -14,7 +19,7 @@ type printer[T, Spec, Status any] struct {
 	columns []Column[T]
 }
 
-func (p printer[T, Spec, Status]) ConvertToTable(_ context.Context, object, options runtime.Object) (*metav1.Table, error) {
+func (p printer[T, Spec, Status]) ConvertToTable(ctx context.Context, object, options runtime.Object) (*metav1.Table, error) {
 	table := &metav1.Table{}
 	switch obj := object.(type) {
 	case *hub[T, Spec, Status]:
@@ -29,10 +34,41 @@ func (p printer[T, Spec, Status]) ConvertToTable(_ context.Context, object, opti
 	default:
 		return nil, fmt.Errorf("cannot print %T as a table", object)
 	}
-	if opts, ok := options.(*metav1.TableOptions); !ok || opts == nil || !opts.NoHeaders {
+	opts, _ := options.(*metav1.TableOptions)
+	if opts = cmp.Or(opts, &metav1.TableOptions{}); !opts.NoHeaders {
 		table.ColumnDefinitions = p.headings()
 	}
+	if ctx.Value(jsonTableKey{}) != nil && cmp.Or(opts.IncludeObject, metav1.IncludeMetadata) == metav1.IncludeMetadata {
+		return table, encodeMetadata(table.Rows)
+	}
 	return table, nil
+}
+
+// jsonTable is the first media type that kubectl accepts for a table.
+const jsonTable = "application/json;as=Table;v=v1;g=meta.k8s.io"
+
+type jsonTableKey struct{}
+
+// MarkJSONTables records in the context that a list will be sent as a JSON table, which a TableConvertor is not told.
+func MarkJSONTables(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if first, _, _ := strings.Cut(r.Header.Get("Accept"), ","); first == jsonTable {
+			r = r.WithContext(context.WithValue(r.Context(), jsonTableKey{}, true))
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// encodeMetadata sets the raw form of each row's object, which k8s.io/apiserver would otherwise produce with a slower library.
+func encodeMetadata(rows []metav1.TableRow) (err error) {
+	for i := range rows {
+		partial := meta.AsPartialObjectMetadata(rows[i].Object.Object.(metav1.Object))
+		partial.SetGroupVersionKind(metav1.SchemeGroupVersion.WithKind("PartialObjectMetadata"))
+		if rows[i].Object.Raw, err = json.Marshal(partial); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p printer[T, Spec, Status]) headings() []metav1.TableColumnDefinition {

@@ -101,9 +101,7 @@ func (a *api) install(server *genericserver.GenericAPIServer, storage []*generic
 			}
 		}
 		info := genericserver.NewDefaultAPIGroupInfo(group.Name, a.scheme, runtime.NewParameterCodec(a.scheme), a.codecs)
-		if !group.Protobuf {
-			info.NegotiatedSerializer = withoutProtobuf{a.codecs}
-		}
+		info.NegotiatedSerializer = newGroupSerializer(a.codecs, group.Protobuf)
 		info.PrioritizedVersions = nil
 		for _, version := range group.Versions {
 			info.PrioritizedVersions = append(info.PrioritizedVersions, schema.GroupVersion{Group: group.Name, Version: version})

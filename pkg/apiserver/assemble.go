@@ -3,6 +3,7 @@ package apiserver
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"path/filepath"
 	"sync/atomic"
@@ -111,6 +112,7 @@ func (s *server) defineAPI(kinds Kinds) (authorizer.Authorizer, error) {
 	if err != nil {
 		return nil, err
 	}
+	env := genericregistry.Environment{Host: hostConfig, Loopback: s.loopback, DataDir: s.backend.dataDir, SavedLogs: s.backend.savedLogs}
 	var authorize authorizer.Authorizer = authorizer.AuthorizerFunc(authorizeLocally)
 	if hostConfig != nil {
 		if s.host, err = connectHost(hostConfig); err != nil {
@@ -119,8 +121,12 @@ func (s *server) defineAPI(kinds Kinds) (authorizer.Authorizer, error) {
 		if authorize, err = s.host.authorizer(); err != nil {
 			return nil, err
 		}
+		if env.HasPodPolicies, err = watchPodPolicies(s.host.clientset, s.host.informers); err != nil {
+			return nil, fmt.Errorf("discovering the admission API: %w", err)
+		}
 	}
-	served, err := kinds(genericregistry.Environment{Host: hostConfig, Authorizer: authorize, Loopback: s.loopback, DataDir: s.backend.dataDir, SavedLogs: s.backend.savedLogs})
+	env.Authorizer = authorize
+	served, err := kinds(env)
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +143,8 @@ func (s *server) handleRequests(config *genericserver.Config) {
 	config.ShutdownWatchTerminationGracePeriod = watchDrainPeriod
 	config.ShutdownSendRetryAfter = true
 	config.BuildHandlerChainFunc = func(handler http.Handler, c *genericserver.Config) http.Handler {
-		handler = s.withFences(s.holds.Filter(compressLists(withUTF8Body(s.api.withBodyChecks(handler, c.MaxRequestBodyBytes))), s.api.codecs))
+		handler = batchWatchEvents(compressLists(genericregistry.MarkJSONTables(withUTF8Body(s.api.withBodyChecks(handler, c.MaxRequestBodyBytes)))))
+		handler = s.withFences(s.holds.Filter(handler, s.api.codecs))
 		handler = markLoopbackRequests(genericserver.DefaultBuildHandlerChain(s.withQuorumCheck(handler), c), c.LoopbackClientConfig.BearerToken)
 		if s.host != nil {
 			handler = s.host.proxy.mark(handler)

@@ -160,3 +160,22 @@ func TestTablesOfAllKinds(t *testing.T) {
 	harness.Contains(t, table("-o", "wide"), tuning+"REGION OBJECTIVE READY REASON MESSAGE AGE\n",
 		"DURATION REGION VARIANTS MESSAGE AGE\n", "DURATION ACTS AS MESSAGE AGE\n", " 4m30s SSH 0 Pending waiting for the controller")
 }
+
+// The server encodes the rows' metadata itself only for the media type as kubectl writes it.
+func TestTableRowsHaveTheSameObjectsForEveryClient(t *testing.T) {
+	t.Parallel()
+	access, namespace := host().Access, host().Namespace(t)
+	harness.Create(t, access, harness.MPIJob.Example(t, namespace, "demo"))
+	for _, query := range []string{"", "?includeObject=Object", "?includeObject=None", "/demo"} {
+		object := func(accept string) string {
+			data, err := rawGet(t, access, harness.MPIJob.Path(namespace)+query, accept)
+			harness.Check(t, err)
+			var table metav1.Table
+			harness.Check(t, json.Unmarshal(data, &table))
+			return string(table.Rows[0].Object.Raw)
+		}
+		if got, want := object("application/json;as=Table;v=v1;g=meta.k8s.io"), object("application/json;as=Table;g=meta.k8s.io;v=v1"); got != want {
+			t.Errorf("with %q: got %s, want %s", query, got, want)
+		}
+	}
+}

@@ -120,6 +120,13 @@ func (j jobs) post(job *v2beta1.MPIJob) error {
 
 func (j jobs) create(number int) error { return j.post(j.job(number)) }
 
+// createWithOwnImage makes a job that cannot share the result of another's dry run.
+func (j jobs) createWithOwnImage(number int) error {
+	job := j.job(number)
+	job.Spec.MPIReplicaSpecs.Launcher.Template.Spec.Containers[0].Image += fmt.Sprint("-", number)
+	return j.post(job)
+}
+
 func (j jobs) get(number int) error { return j.send(http.MethodGet, "/"+name(number), asJSON, nil) }
 
 func (j jobs) remove(number int) error {

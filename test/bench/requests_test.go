@@ -16,7 +16,7 @@ const (
 	comparisonHeadings = "Work\tCRD\tmlplane\tRatio\tDirect\tRatio"
 )
 
-// lifecycle lists the requests made for each object, in order.
+// lifecycle lists the requests made for each object, in order. A step without a name only cleans up.
 var lifecycle = []struct {
 	name string
 	do   func(jobs, int) error
@@ -26,6 +26,8 @@ var lifecycle = []struct {
 	{"Status patch", func(j jobs, number int) error { return j.patchStatus(number, 4) }},
 	{"Server-side apply", jobs.apply},
 	{"Delete", jobs.remove},
+	{"Create, with a dry run", jobs.createWithOwnImage},
+	{"", jobs.remove},
 }
 
 // costs is the CPU time of each backend.
@@ -58,7 +60,9 @@ func BenchmarkAgainstCRD(b *testing.B) {
 func (r fixture) compareRequests(b *testing.B, user *harness.Access, namespace string) {
 	row := table(b, "CPU-ms per request, all processes", comparisonHeadings)
 	for i, cost := range r.lifecycleCosts(b, r.backends(b, user, namespace)) {
-		cost.print(row, lifecycle[i].name, *rounds*batch)
+		if lifecycle[i].name != "" {
+			cost.print(row, lifecycle[i].name, *rounds*batch)
+		}
 	}
 }
 

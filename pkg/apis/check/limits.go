@@ -59,6 +59,10 @@ func limits(value reflect.Value) (errs field.ErrorList) {
 		}
 	case kind == reflect.Struct:
 		for i := range value.NumField() {
+			// Most fields of a pod template are not set.
+			if value.Field(i).IsZero() {
+				continue
+			}
 			descend(value.Field(i), func() string {
 				name, _, _ := strings.Cut(value.Type().Field(i).Tag.Get("json"), ",")
 				return strings.TrimSuffix("."+name, ".")

@@ -34,7 +34,7 @@ func New(env genericregistry.Environment, connector *sagemaker.Connector) generi
 			dropPrivilegedFields(d, version)
 			crdmigration.MoveAutoscalingToSpec(d)
 		},
-		Pin: func(d *v1.HostingDeployment) {
+		PrepareForExport: func(d *v1.HostingDeployment) {
 			d.Spec.EndpointName = cmp.Or(d.Spec.EndpointName, d.Status.EndpointName)
 		},
 		Columns: printerColumns,

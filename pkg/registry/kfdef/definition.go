@@ -22,15 +22,15 @@ import (
 func New(env genericregistry.Environment, options *kfdef.Options) genericregistry.Kind {
 	rules := admission{authorizer: env.Authorizer, options: options}
 	return &genericregistry.Definition[kfdefv1.KfDef, kfdefv1.KfDefSpec, kfdefv1.KfDefStatus]{
-		Descriptor:    kinds.KfDef,
-		Prepare:       rules.prepare,
-		PrepareStatus: protectStatus,
-		Admit:         rules.admit,
-		AdmitDelete:   rules.admitDelete,
-		Adopt:         resetStatus,
-		Pin:           (*kfdefv1.KfDef).ExportStatus,
-		Columns:       printerColumns,
-		Fields:        selectableFields,
+		Descriptor:       kinds.KfDef,
+		Prepare:          rules.prepare,
+		PrepareStatus:    protectStatus,
+		Admit:            rules.admit,
+		AdmitDelete:      rules.admitDelete,
+		Adopt:            resetStatus,
+		PrepareForExport: (*kfdefv1.KfDef).ExportStatus,
+		Columns:          printerColumns,
+		Fields:           selectableFields,
 		Subresources: func(genericregistry.Objects[kfdefv1.KfDef]) map[string]rest.Storage {
 			return map[string]rest.Storage{planrest.Subresource: newPlan(env, options)}
 		},

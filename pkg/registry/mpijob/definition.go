@@ -42,7 +42,7 @@ func New(env genericregistry.Environment, options mpi.Options) (genericregistry.
 		if err != nil {
 			return nil, fmt.Errorf("connecting to the host to check pod templates: %w", err)
 		}
-		definition.Admit = newDryRunner(pods, options).admit
+		definition.Admit = newDryRunner(pods, env.HasPodPolicies, options).admit
 	}
 	return definition, nil
 }

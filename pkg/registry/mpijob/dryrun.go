@@ -37,15 +37,16 @@ const (
 // dryRunner creates a job's pods as a dry run in the host cluster (the Kubernetes cluster that this server extends),
 // which applies its validation, policies and webhooks.
 type dryRunner struct {
-	pods    corev1client.PodsGetter
-	options mpi.Options
-	// results caches everything except rejections, by the hash of the whole pod.
+	pods        corev1client.PodsGetter
+	hasPolicies func() bool
+	options     mpi.Options
+	// results caches everything except rejections, by cacheKey.
 	results  *cache.LRUExpireCache
 	inFlight singleflight.Group
 }
 
-func newDryRunner(pods corev1client.PodsGetter, options mpi.Options) *dryRunner {
-	return &dryRunner{pods: pods, options: options, results: cache.NewLRUExpireCache(resultCacheSize)}
+func newDryRunner(pods corev1client.PodsGetter, hasPolicies func() bool, options mpi.Options) *dryRunner {
+	return &dryRunner{pods: pods, hasPolicies: hasPolicies, options: options, results: cache.NewLRUExpireCache(resultCacheSize)}
 }
 
 func (d *dryRunner) admit(ctx context.Context, job, old *v2beta1.MPIJob) check.Findings {
@@ -103,12 +104,12 @@ func (d *dryRunner) check(ctx context.Context, j mpi.Job, build func(mpi.Job) *c
 	dummy := mpi.Job{MPIJob: &v2beta1.MPIJob{Spec: j.Spec}, Options: j.Options}
 	dummy.Namespace, dummy.Name, dummy.UID = j.Namespace, dummyName, dummyUID
 	pod := build(dummy)
-	encoded, _ := pod.Marshal() // Nothing in a pod can fail to encode.
-	key := sha256.Sum256(encoded)
+	key := cacheKey{hasPolicies: d.hasPolicies()}
+	key.pod = hashPod(pod, key.hasPolicies)
 	if cached, ok := d.results.Get(key); ok {
 		return cached.(dryRunResult)
 	}
-	shared, _, _ := d.inFlight.Do(string(key[:]), func() (any, error) {
+	shared, _, _ := d.inFlight.Do(fmt.Sprint(key), func() (any, error) {
 		result := d.createWithAnyServiceAccount(ctx, pod)
 		if !apierrors.IsInvalid(result.err) {
 			d.results.Add(key, result, resultTTL)
@@ -119,6 +120,31 @@ func (d *dryRunner) check(ctx context.Context, j mpi.Job, build func(mpi.Job) *c
 		return result
 	}
 	return d.createWithAnyServiceAccount(ctx, build(j))
+}
+
+type cacheKey struct {
+	hasPolicies bool
+	pod         [sha256.Size]byte
+}
+
+// hashPod covers all that can affect the host's response. Only policies and webhooks read commands and the values of variables,
+// so without them the jobs of a parameter sweep share a result.
+func hashPod(pod *corev1.Pod, hasPolicies bool) [sha256.Size]byte {
+	if !hasPolicies {
+		pod = pod.DeepCopy()
+		for i := range pod.Spec.Containers {
+			container := &pod.Spec.Containers[i]
+			container.Command, container.Args = nil, nil
+			for i, variable := range container.Env {
+				// Validation checks whether a value is set, and warnings depend on its references.
+				if variable.Value != "" && !strings.Contains(variable.Value, "$(") {
+					container.Env[i].Value = "set"
+				}
+			}
+		}
+	}
+	encoded, _ := pod.Marshal() // Nothing in a pod can fail to encode.
+	return sha256.Sum256(encoded)
 }
 
 // createWithAnyServiceAccount uses the default ServiceAccount if the pod's own does not exist yet, as with launchMode Exec.

@@ -32,7 +32,7 @@ func testJob(namespace string, number int) *v2beta1.MPIJob {
 func hostReturning(answer *error) (*dryRunner, *clienttesting.Fake) {
 	host := &clienttesting.Fake{}
 	host.AddReactor("create", "pods", func(clienttesting.Action) (bool, runtime.Object, error) { return true, &corev1.Pod{}, *answer })
-	return newDryRunner(&fake.FakeCoreV1{Fake: host}, mpi.Options{}), host
+	return newDryRunner(&fake.FakeCoreV1{Fake: host}, func() bool { return true }, mpi.Options{}), host
 }
 
 func TestEachSpecCostsOneDryRunPerNamespace(t *testing.T) {
@@ -45,6 +45,31 @@ func TestEachSpecCostsOneDryRunPerNamespace(t *testing.T) {
 	if calls := len(host.Actions()); calls != 4 {
 		t.Errorf("%d dry runs, want 4", calls)
 	}
+}
+
+func TestASweepSharesADryRunUntilThereIsAPolicy(t *testing.T) {
+	runner, host := hostReturning(new(error))
+	hasPolicies := false
+	runner.hasPolicies = func() bool { return hasPolicies }
+	expect := func(want int, variable corev1.EnvVar) {
+		t.Helper()
+		for number := range 2 {
+			job := testJob("a", number)
+			job.Spec.MPIReplicaSpecs.Launcher.Template.Spec.Containers[0].Env = []corev1.EnvVar{variable}
+			runner.admit(t.Context(), job, nil)
+		}
+		if calls := len(host.Actions()); calls != want {
+			t.Errorf("%d dry runs with %v, want %d", calls, variable, want)
+		}
+		host.ClearActions()
+	}
+	expect(1, corev1.EnvVar{Name: "RATE", Value: "0.1"})
+	expect(0, corev1.EnvVar{Name: "RATE", Value: "0.2"})
+	expect(1, corev1.EnvVar{Name: "RATE", Value: "$(RATE)"})
+	expect(1, corev1.EnvVar{Name: "RATE"})
+	expect(1, corev1.EnvVar{Name: "A=B", Value: "0.1"})
+	hasPolicies = true
+	expect(2, corev1.EnvVar{Name: "RATE"})
 }
 
 func TestOnlyInvalidRejectsAndIsNotCached(t *testing.T) {

@@ -38,7 +38,7 @@ func New(env genericregistry.Environment, connector *sagemaker.Connector) generi
 				admission.DropValueSources(definition.Environment)
 			}
 		},
-		Pin: func(j *job) {
+		PrepareForExport: func(j *job) {
 			j.Spec.HyperParameterTuningJobName = cmp.Or(j.Spec.HyperParameterTuningJobName, j.Status.SageMakerHyperParameterTuningJobName)
 		},
 		Columns: printerColumns,
