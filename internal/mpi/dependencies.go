@@ -65,7 +65,7 @@ func (j Job) setSSHKeys(secret *corev1.Secret) error {
 	if !outdated && len(secret.Data[corev1.SSHAuthPrivateKey]) > 0 && len(secret.Data[sshPublicKey]) > 0 {
 		return nil
 	}
-	key, err := ecdsa.GenerateKey(elliptic.P521(), rand.Reader)
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return fmt.Errorf("generating an SSH key: %w", err)
 	}
