@@ -40,6 +40,9 @@ func TestUninstallLeavesPodsAndEndpointsRunning(t *testing.T) {
 	if services := c.Kubectl(t, "", "get", "apiservices"); strings.Contains(services, "kubeflow") {
 		t.Errorf("the server registered again:\n%s", services)
 	}
+	if services := c.Kubectl(t, "", "-n", harness.SystemNamespace, "get", "services", "--ignore-not-found"); services != "" {
+		t.Errorf("a Service would be in the way of an installation:\n%s", services)
+	}
 	server.Stop(t)
 	c.Kubectl(t, "", "api-resources")
 

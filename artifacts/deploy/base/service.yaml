@@ -4,6 +4,8 @@ metadata:
   name: mlplane
   namespace: mlplane-system
 spec:
+  # Explicit, so that an apply replaces the ExternalName Service of --register-host.
+  type: ClusterIP
   selector:
     app.kubernetes.io/name: mlplane
   ports:

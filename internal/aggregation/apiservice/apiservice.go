@@ -41,6 +41,19 @@ func (r *Registrar) ensureService(ctx context.Context) error {
 	return nil
 }
 
+// DeleteExternalNameService deletes the Service of a server outside the cluster, which would be in the way of an installation inside it.
+func DeleteExternalNameService(ctx context.Context, host client.Client, namespace string) error {
+	service := &corev1.Service{}
+	err := host.Get(ctx, client.ObjectKey{Namespace: namespace, Name: ServiceName}, service)
+	if err == nil && service.Spec.Type == corev1.ServiceTypeExternalName && service.Labels[managedByLabel] == managedBy {
+		err = host.Delete(ctx, service, client.Preconditions{UID: &service.UID})
+	}
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("deleting Service %s/%s: %w", namespace, ServiceName, err)
+	}
+	return nil
+}
+
 // apply creates, updates or deletes an APIService. Its writes fail if the APIService has changed since it was read.
 func (r *Registrar) apply(ctx context.Context, group Group, decision Decision, storeID string) error {
 	current := group.Services[decision.Version]

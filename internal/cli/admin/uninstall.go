@@ -61,6 +61,9 @@ func (c *Cluster) Uninstall(ctx context.Context, namespace string, export Export
 			}
 		}
 	}
+	if err := apiservice.DeleteExternalNameService(ctx, c.client, namespace); err != nil {
+		return err
+	}
 	fmt.Fprintln(c.out, "The cluster no longer depends on mlplane. Its workload and namespace can now be deleted.")
 	return nil
 }
