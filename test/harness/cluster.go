@@ -122,3 +122,14 @@ func (c *Cluster) ServiceAccount(t T, namespace, name string) *Access {
 	Check(t, c.Client.SubResource("token").Create(context.Background(), account, token))
 	return c.WithToken(t, token.Status.Token)
 }
+
+// AwaitGarbageCollector waits until the garbage collector has deleted an object that was orphaned after the call.
+func (c *Cluster) AwaitGarbageCollector(t T) {
+	t.Helper()
+	orphan := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
+		Namespace: "default", GenerateName: "orphan-",
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "absent", UID: "absent"}},
+	}}
+	Check(t, c.Client.Create(context.Background(), orphan))
+	Eventually(t, func() error { return c.Gone(orphan) })
+}

@@ -20,7 +20,7 @@ import (
 // A serving certificate expires after 6 s here, and a CA after a minute.
 func TestRotationAndARollingRestartLoseNoRequest(t *testing.T) {
 	t.Parallel()
-	_, endpoints := startEtcd(t)
+	_, endpoints := harness.StartEtcd(t, replicaCount)
 	cluster := harness.StartCluster(t)
 	replicas := startReplicas(t, cluster, harness.WithoutControllers("--etcd-servers", endpoints, "--certificate-lifetime", "6s")...)
 	bundle := func() string {

@@ -54,12 +54,7 @@ func createPod(t *testing.T, cluster *harness.Cluster, owner *unstructured.Unstr
 func collectGarbage(t *testing.T, cluster *harness.Cluster) {
 	t.Helper()
 	cluster.Restart(t, "kube-controller-manager")
-	canary := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
-		Namespace: "default", GenerateName: "canary-",
-		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "absent", UID: "absent"}},
-	}}
-	harness.Check(t, cluster.Client.Create(ctx, canary))
-	harness.Eventually(t, func() error { return cluster.Gone(canary) })
+	cluster.AwaitGarbageCollector(t)
 }
 
 func expectNoForbiddenRequests(t *testing.T, server *harness.Server) {

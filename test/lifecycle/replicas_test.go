@@ -15,25 +15,6 @@ import (
 
 const replicaCount = 3
 
-// startEtcd runs a cluster of three members, and returns them with their URLs.
-func startEtcd(t *testing.T) ([]*harness.Process, string) {
-	var peers, clients []string
-	for i := range replicaCount {
-		peers = append(peers, fmt.Sprintf("m%d=http://127.0.0.1:%d", i, harness.FreePort(t)))
-		clients = append(clients, fmt.Sprintf("http://127.0.0.1:%d", harness.FreePort(t)))
-	}
-	var members []*harness.Process
-	for i, peer := range peers {
-		name, url, _ := strings.Cut(peer, "=")
-		member := harness.NewProcess(t, harness.Tool(t, "etcd"), "--name", name, "--data-dir", t.TempDir(), "--log-level", "error",
-			"--initial-cluster", strings.Join(peers, ","), "--listen-peer-urls", url, "--initial-advertise-peer-urls", url,
-			"--listen-client-urls", clients[i], "--advertise-client-urls", clients[i])
-		member.Launch(t)
-		members = append(members, member)
-	}
-	return members, strings.Join(clients, ",")
-}
-
 // startReplicas runs servers on 127.0.0.2 and up, behind a TCP proxy on 127.0.0.1 that simulates their Service.
 func startReplicas(t *testing.T, cluster *harness.Cluster, args ...string) []*harness.Server {
 	port := strconv.Itoa(harness.FreePort(t))
@@ -101,7 +82,7 @@ func expectPlansFromAll(t *testing.T, replicas []*harness.Server, manifestDir st
 
 func TestReplicasLoseNoWriteWhileMembersAndLeadersDie(t *testing.T) {
 	t.Parallel()
-	members, endpoints := startEtcd(t)
+	members, endpoints := harness.StartEtcd(t, replicaCount)
 	cluster := harness.StartCluster(t)
 	manifestDir := harness.Path("artifacts", "examples", "kfdef", "manifests")
 	replicas := startReplicas(t, cluster, "--etcd-servers", endpoints, "--controllers", "mpijob", "--source-allow", manifestDir)

@@ -37,7 +37,7 @@ func newPool(t *testing.T, nodes int) pool {
 	for range nodes {
 		p.grow()
 	}
-	p.every(200*time.Millisecond, func(ctx context.Context) {
+	harness.Every(p, 200*time.Millisecond, func(ctx context.Context) {
 		var pods corev1.PodList
 		// The next run retries whatever fails.
 		_ = p.client.List(ctx, &pods, client.InNamespace(p.namespace))

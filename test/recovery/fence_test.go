@@ -69,7 +69,7 @@ func TestAnExternalEtcdChangesUnderTheRunningServer(t *testing.T) {
 	if printed, err := harness.TryMlplane(t, "check", "--kubeconfig", cluster.Kubeconfig); err == nil || !strings.Contains(printed, "is paired with") {
 		t.Errorf("check: %v\n%s", err, printed)
 	}
-	awaitGarbageCollector(t, cluster)
+	cluster.AwaitGarbageCollector(t)
 	harness.ExpectKept(t, cluster, pods...)
 
 	t.Log("it gets its data back")
@@ -83,7 +83,7 @@ func TestAnExternalEtcdChangesUnderTheRunningServer(t *testing.T) {
 	awaitUnavailable(t, cluster.Access, reused, "lacks MPIJob default/reused")
 	awaitServed(t, cluster.Access, first)
 	cluster.Restart(t, "kube-controller-manager")
-	awaitGarbageCollector(t, cluster)
+	cluster.AwaitGarbageCollector(t)
 	harness.ExpectKept(t, cluster, pods...)
 
 	if printed, _ := harness.TryMlplane(t, "recovery", "release", "--all", "--kubeconfig", cluster.As(t, "someone").Kubeconfig); !strings.Contains(printed, "forbidden") {
@@ -154,7 +154,7 @@ func TestAWrongStoreLeavesQuotasWorkingAndCanBeAccepted(t *testing.T) {
 	message := awaitUnavailable(t, cluster.Access, job, "is paired with the mlplane store")
 	awaitDiscoveryFailure(t, cluster, harness.MPIJob.Group, harness.TuningJob.Group, harness.KfDef.Group)
 	expectWorkingQuota(t, cluster)
-	awaitGarbageCollector(t, cluster)
+	cluster.AwaitGarbageCollector(t)
 
 	const showReason = "kubectl -n mlplane-system get configmap mlplane-registration -o yaml"
 	harness.Contains(t, harness.Read(t, harness.Path("docs", "recovery.md")), showReason)
@@ -163,6 +163,6 @@ func TestAWrongStoreLeavesQuotasWorkingAndCanBeAccepted(t *testing.T) {
 	cluster.Kubectl(t, "", strings.Fields(regexp.MustCompile(`run: kubectl (.*)`).FindStringSubmatch(message)[1])...)
 	awaitUnavailable(t, cluster.Access, job, "lacks MPIJob default/job")
 	awaitDiscoveryFailure(t, cluster)
-	awaitGarbageCollector(t, cluster)
+	cluster.AwaitGarbageCollector(t)
 	harness.ExpectKept(t, cluster, pod)
 }

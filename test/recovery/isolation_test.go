@@ -48,7 +48,7 @@ func TestCorruptObjectsAreNamedAndTheRestIsServed(t *testing.T) {
 			})
 		}
 		awaitReady(t, cluster.Access, harness.Create(t, cluster.Access, harness.HostingDeployment.Example(t, "default", name)), "True")
-		awaitGarbageCollector(t, cluster)
+		cluster.AwaitGarbageCollector(t)
 		harness.ExpectKept(t, cluster, worker)
 	}
 	expectServed("before-restart")

@@ -106,17 +106,6 @@ func createPod(t *testing.T, cluster *harness.Cluster, owner *unstructured.Unstr
 	return pod
 }
 
-// awaitGarbageCollector waits until the garbage collector has deleted an object that was orphaned after the call.
-func awaitGarbageCollector(t *testing.T, cluster *harness.Cluster) {
-	t.Helper()
-	canary := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
-		Namespace: "default", GenerateName: "canary-",
-		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "absent", UID: "absent"}},
-	}}
-	harness.Check(t, cluster.Client.Create(ctx, canary))
-	harness.Eventually(t, func() error { return cluster.Gone(canary) })
-}
-
 // externalEtcd is an etcd with one member, whose data directory can be swapped.
 type externalEtcd struct {
 	*harness.Process

@@ -137,7 +137,7 @@ func TestARestoreChangesNothingExternalUntilReleased(t *testing.T) {
 	awaitUnavailable(t, admin, missing, "lacks MPIJob default/missing")
 	harness.Contains(t, admin.Kubectl(t, "", "get", "mpijobs", "-o", "wide"), "missing")
 	harness.Contains(t, server.Kubectl(t, "", "get", "--raw", "/metrics"), `mlplane_recovery_holds{state="Waiting"} 6`)
-	awaitGarbageCollector(t, cluster)
+	cluster.AwaitGarbageCollector(t)
 	harness.ExpectKept(t, cluster, worker, orphanedWorker, added, later)
 	harness.Check(t, cluster.Gone(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "finished-worker-0"}}))
 

@@ -69,12 +69,3 @@ func expectMetric(access *harness.Access, series string, want float64) error {
 	}
 	return err
 }
-
-// startEtcd runs an external etcd, and returns its client URL.
-func startEtcd(t *testing.T, args ...string) string {
-	client, peer := fmt.Sprint("http://127.0.0.1:", harness.FreePort(t)), fmt.Sprint("http://127.0.0.1:", harness.FreePort(t))
-	harness.NewProcess(t, harness.Tool(t, "etcd"), append(args, "--data-dir", t.TempDir(), "--log-level", "error",
-		"--initial-cluster", "default="+peer, "--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer,
-		"--listen-client-urls", client, "--advertise-client-urls", client)...).Launch(t)
-	return client
-}

@@ -68,7 +68,7 @@ func fill(t *testing.T, access *harness.Access) {
 func TestA507MeansThatNothingWasWritten(t *testing.T) {
 	t.Parallel()
 	t.Run("external", func(t *testing.T) {
-		endpoint := startEtcd(t, "--quota-backend-bytes", fmt.Sprint(8<<20))
+		_, endpoint := harness.StartEtcd(t, 1, "--quota-backend-bytes", fmt.Sprint(8<<20))
 		fill(t, harness.StartServer(t, harness.ServerOptions{Args: harness.WithoutControllers("--etcd-servers", endpoint)}).Access)
 	})
 	t.Run("embedded", func(t *testing.T) {

@@ -35,7 +35,7 @@ func TestRunbookUpgradesAReleasedStoreWhichThenRejectsAnEmptyDatabase(t *testing
 
 func TestRunbookRestoresIntoAnExternalEtcdOnlyWhenNoServerUsesIt(t *testing.T) {
 	t.Parallel()
-	endpoint := startEtcd(t)
+	_, endpoint := harness.StartEtcd(t, 1)
 	server := harness.StartServer(t, harness.ServerOptions{Args: harness.WithoutControllers("--etcd-servers", endpoint)})
 	book := newRunbook(t, server.Access, "ETCD_SERVERS="+endpoint, "HOME="+t.TempDir())
 	createKfDef(t, server.Access, "older")
