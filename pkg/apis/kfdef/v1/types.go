@@ -67,7 +67,7 @@ type KfDefSpec struct {
 	// +optional
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
 	// suspend stops fetching, applying, pruning and drift correction. Deleting the KfDef still removes its objects. Changing
-	// it keeps the acting identity and the source revisions. The default is false.
+	// it keeps the source revisions, and the identity that the controller impersonates. The default is false.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 	// interval is how often the repos are checked for a new revision, as in "10m"; at least 1s. By default they are fetched
@@ -265,7 +265,7 @@ type SecretSource struct {
 	// envSource takes the value from the server's environment.
 	// +optional
 	EnvSource *EnvSource `json:"envSource,omitempty"`
-	// secretKeyRef takes the value from a Secret in this namespace, read as the acting identity.
+	// secretKeyRef takes the value from a Secret in this namespace, read as the identity that the controller impersonates.
 	// +optional
 	SecretKeyRef *SecretKeyReference `json:"secretKeyRef,omitempty"`
 }
