@@ -10,9 +10,8 @@ import (
 )
 
 const (
-	// headroomBytes of garbage may accumulate beyond what GOGC allows. With few objects stored,
-	// the collector would otherwise run after every few dozen writes.
-	headroomBytes = 64 << 20
+	// A heap above smallHeapBytes is left to the runtime, because collecting it costs up to seconds.
+	smallHeapBytes = 64 << 20
 
 	// A period is idle if less than idleBytes are allocated in it.
 	idlePeriod = 5 * time.Second
@@ -21,20 +20,14 @@ const (
 	garbageBytes = 4 << 20
 )
 
-// tuneGC collects garbage less often while the server is busy, and returns memory to the OS when it is idle.
-func tuneGC(ctx context.Context) {
-	heap := []metrics.Sample{{Name: "/gc/gogc:percent"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
-	metrics.Read(heap)
-	gogc := int(heap[0].Value.Uint64())
+// releaseIdleMemory returns memory to the OS when the server is idle, which the runtime takes minutes to do.
+func releaseIdleMemory(ctx context.Context) {
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
 	var atLastCheck, atLastRelease uint64
 	wait.UntilWithContext(ctx, func(context.Context) {
 		metrics.Read(heap)
-		live, allocated := heap[1].Value.Uint64(), heap[2].Value.Uint64()
-		if gogc > 0 && live > 0 {
-			debug.SetGCPercent(gogc + int(100*headroomBytes/live))
-		}
-		// A large heap is left to the runtime: collecting it costs seconds.
-		if live < headroomBytes && allocated-atLastCheck < idleBytes && allocated-atLastRelease > garbageBytes {
+		live, allocated := heap[0].Value.Uint64(), heap[1].Value.Uint64()
+		if live < smallHeapBytes && allocated-atLastCheck < idleBytes && allocated-atLastRelease > garbageBytes {
 			debug.FreeOSMemory()
 			atLastRelease = allocated
 		}

@@ -60,7 +60,7 @@ func (s *server) run(ctx context.Context, enabled []controllers.Controller, out 
 			return err
 		}
 		s.announce(out)
-		go tuneGC(ctx)
+		go releaseIdleMemory(ctx)
 		components.Go(func() error { backups.Run(ctx); return nil })
 		return s.lead(ctx, enabled)
 	})

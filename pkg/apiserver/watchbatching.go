@@ -13,9 +13,9 @@ import (
 
 const (
 	// batchInterval is the least time between two flushes of a watch, and so the most that an event is delayed.
-	batchInterval = 25 * time.Millisecond
+	batchInterval = 50 * time.Millisecond
 	// maxBatchBytes are written without waiting, so that a slow client still blocks its watch.
-	maxBatchBytes = 64 << 10
+	maxBatchBytes = 128 << 10
 )
 
 // batchWatchEvents sends the events of a burst together. Each flush costs more CPU than encoding an event, here and in kube-apiserver.

@@ -39,7 +39,7 @@ func TestABurstOfWatchEventsIsFlushedTogether(t *testing.T) {
 		w.close()
 		time.Sleep(time.Second)
 		synctest.Wait()
-		if want := []string{"0s a", "25ms bc", "1s d"}; !slices.Equal(log.flushes, want) || log.Body.String() != "e" {
+		if want := []string{"0s a", "50ms bc", "1s d"}; !slices.Equal(log.flushes, want) || log.Body.String() != "e" {
 			t.Errorf("flushed %q and then wrote %q, want %q and then the last event", log.flushes, log.Body, want)
 		}
 	})
