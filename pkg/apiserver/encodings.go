@@ -30,8 +30,7 @@ func newGroupSerializer(codecs runtime.NegotiatedSerializer, protobuf bool) grou
 	})
 	for i, info := range mediaTypes {
 		if info.MediaType == runtime.ContentTypeJSON {
-			mediaTypes[i].Serializer = fastJSON{info.Serializer}
-			mediaTypes[i].StreamSerializer = &runtime.StreamSerializerInfo{EncodesAsText: true, Serializer: fastJSON{info.Serializer}, Framer: info.StreamSerializer.Framer}
+			mediaTypes[i].Serializer = fastLists{info.Serializer}
 		}
 	}
 	return groupSerializer{codecs, mediaTypes}
@@ -39,24 +38,17 @@ func newGroupSerializer(codecs runtime.NegotiatedSerializer, protobuf bool) grou
 
 func (s groupSerializer) SupportedMediaTypes() []runtime.SerializerInfo { return s.mediaTypes }
 
-// fastJSON writes the same bytes as the upstream JSON serializer, with a faster library. It leaves decoding to upstream.
-type fastJSON struct {
+// fastLists writes the same bytes as the upstream JSON serializer, with a faster library for lists.
+type fastLists struct {
 	runtime.Serializer
 }
 
-func (s fastJSON) Encode(object runtime.Object, w io.Writer) error {
-	if cacheable, ok := object.(runtime.CacheableObject); ok {
-		return cacheable.CacheEncode(s.Identifier(), encodeJSON, w)
-	}
-	return encodeJSON(object, w)
-}
-
-func encodeJSON(object runtime.Object, w io.Writer) error {
+func (s fastLists) Encode(object runtime.Object, w io.Writer) error {
 	// An ordinary list has three fields: TypeMeta, ListMeta and Items.
 	if list, ok := object.(metav1.ListMetaAccessor); ok && reflect.TypeOf(object).Elem().NumField() == 3 && meta.LenList(object) > 0 {
 		return streamList(object, list.GetListMeta(), w)
 	}
-	return json.NewEncoder(w).Encode(object)
+	return s.Serializer.Encode(object, w)
 }
 
 // streamList encodes one item at a time, so that a response is never in memory as a whole.

@@ -24,7 +24,7 @@ const (
 	// hostAddress is where pods reach the machine that runs the emulated node.
 	hostAddress = "10.0.0.1"
 	nodeImage   = "test.local/mpi:1"
-	nodeWorkers = 2
+	nodeWorkers = 4
 	// settleTime lets the kubelet finish its work on earlier pods.
 	settleTime = 5 * time.Second
 )

@@ -20,14 +20,16 @@ const (
 var lifecycle = []struct {
 	name string
 	do   func(jobs, int) error
+	// repeats makes a round of a cheap request long enough for the clock that counts CPU time.
+	repeats int
 }{
-	{"Create", jobs.create},
-	{"Get", jobs.get},
-	{"Status patch", func(j jobs, number int) error { return j.patchStatus(number, 4) }},
-	{"Server-side apply", jobs.apply},
-	{"Delete", jobs.remove},
-	{"Create, with a dry run", jobs.createWithOwnImage},
-	{"", jobs.remove},
+	{"Create", jobs.create, 1},
+	{"Get", jobs.get, 4},
+	{"Status patch", func(j jobs, number int) error { return j.patchStatus(number, 4) }, 1},
+	{"Server-side apply", jobs.apply, 1},
+	{"Delete", jobs.remove, 1},
+	{"Create, with a dry run", jobs.createWithOwnImage, 1},
+	{"", jobs.remove, 1},
 }
 
 // costs is the CPU time of each backend.
@@ -61,7 +63,7 @@ func (r fixture) compareRequests(b *testing.B, user *harness.Access, namespace s
 	row := table(b, "CPU-ms per request, all processes", comparisonHeadings)
 	for i, cost := range r.lifecycleCosts(b, r.backends(b, user, namespace)) {
 		if lifecycle[i].name != "" {
-			cost.print(row, lifecycle[i].name, *rounds*batch)
+			cost.print(row, lifecycle[i].name, *rounds*batch*lifecycle[i].repeats)
 		}
 	}
 }
@@ -85,7 +87,7 @@ func (r fixture) lifecycleCosts(b *testing.B, backends []jobs) []costs {
 			for backend, jobs := range rotate(backends, round) {
 				first := (round*len(backends) + backend) * batch
 				used := r.cost(b, func() {
-					forEach(b, first, first+batch, clients, func(number int) error { return step.do(jobs, number) })
+					forEach(b, 0, batch*step.repeats, clients, func(i int) error { return step.do(jobs, first+i%batch) })
 				})
 				if round > 0 {
 					all[i][backend] += used

@@ -51,7 +51,7 @@ func (d Dir) WriteNewCluster(source Dir, peerURL string) error {
 		return err
 	}
 	self := &membership.Member{ID: types.ID(rand.Uint64()), RaftAttributes: membership.RaftAttributes{PeerURLs: []string{peerURL}}}
-	edited := backend.NewDefaultBackend(zap.NewNop(), db.path)
+	edited := openBackend(db.path)
 	members := schema.NewMembershipBackend(zap.NewNop(), edited)
 	for _, member := range db.members {
 		members.MustDeleteMemberFromBackend(member.ID)
@@ -86,7 +86,7 @@ func (d Dir) RaiseRevision(revision int64) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	db := backend.NewDefaultBackend(zap.NewNop(), path)
+	db := openBackend(path)
 	tx := db.BatchTx()
 	tx.LockOutsideApply()
 	tx.UnsafeCreateBucket(schema.Meta)
@@ -94,4 +94,9 @@ func (d Dir) RaiseRevision(revision int64) error {
 	mvcc.UnsafeSetScheduledCompact(tx, revision)
 	tx.Unlock()
 	return db.Close()
+}
+
+// openBackend uses a small mapping. With etcd's default, the file would grow by 16 MiB, and an idle server take that much more memory.
+func openBackend(path string) backend.Backend {
+	return backend.NewDefaultBackend(zap.NewNop(), path, backend.WithMmapSize(1<<20))
 }
