@@ -107,7 +107,7 @@ func (j *job) describe(when time.Time) *sdk.DescribeHyperParameterTuningJobOutpu
 		out.HyperParameterTuningJobStatus = ending
 	case j.stopped == nil && done == 0:
 		out.HyperParameterTuningJobStatus, out.HyperParameterTuningEndTime = types.HyperParameterTuningJobStatusFailed, &end
-		out.FailureReason = new("No training job succeeded: there is no objective metric.")
+		out.FailureReason = new("No training job succeeded: there is no objective metric." + echo(j.definitions()[0].Environment))
 	default:
 		out.HyperParameterTuningJobStatus, out.HyperParameterTuningEndTime = final, &end
 	}

@@ -60,7 +60,7 @@ func (j *job) trial(index int, when time.Time) types.HyperParameterTrainingJobSu
 		trial.TrainingJobStatus, trial.ObjectiveStatus = types.TrainingJobStatusInProgress, types.ObjectiveStatusPending
 	case isBroken(definition.AlgorithmSpecification.TrainingImage):
 		trial.TrainingJobStatus, trial.ObjectiveStatus, trial.TrainingEndTime = types.TrainingJobStatusFailed, types.ObjectiveStatusFailed, &end
-		trial.FailureReason = new("AlgorithmError: the container exited with 1")
+		trial.FailureReason = new("AlgorithmError: the container exited with 1" + echo(definition.Environment))
 	default:
 		trial.TrainingJobStatus, trial.ObjectiveStatus, trial.TrainingEndTime = types.TrainingJobStatusCompleted, types.ObjectiveStatusSucceeded, &end
 		objective := j.objective(definition)
@@ -72,6 +72,14 @@ func (j *job) trial(index int, when time.Time) types.HyperParameterTrainingJobSu
 		}
 	}
 	return trial
+}
+
+// echo imitates a container that writes its environment to /opt/ml/output/failure, which SageMaker returns as the failure reason.
+func echo(environment map[string]string) string {
+	if len(environment) == 0 {
+		return ""
+	}
+	return fmt.Sprint(" Environment: ", environment)
 }
 
 // describeTrial puts the artifact where the API reference of OutputDataConfig says.

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sagemaker/types"
 
 	"github.com/mlplane/mlplane/internal/sagemaker"
+	"github.com/mlplane/mlplane/internal/status/readiness"
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
@@ -58,7 +59,12 @@ func (r *syncer) sendRollout(ctx context.Context, rollout v1.Rollout, call func(
 }
 
 func (r *syncer) endpointStateDigest() string {
-	return sagemaker.Digest(aws.ToTime(r.live.LastModifiedTime).UnixMilli(), r.live.FailureReason)
+	reason := r.live.FailureReason
+	// The digest is stored, so it must not cover the value of a Secret.
+	if r.status.FailureReason != readiness.Truncate(aws.ToString(reason)) {
+		reason = &r.status.FailureReason
+	}
+	return sagemaker.Digest(aws.ToTime(r.live.LastModifiedTime).UnixMilli(), reason)
 }
 
 // resolveChanges records the result of the change in progress, now that the endpoint is idle.
@@ -124,7 +130,8 @@ func (r *syncer) resolve(change *v1.Rollout, isLive bool) changeResult {
 
 func (r *syncer) recordFailure(change *v1.Rollout, failure string) {
 	change.Failure = failure
-	if isTransient(failure) && int(change.Retries) < len(retryDelays) {
+	// The text that is shown may be redacted or withheld.
+	if isTransient(aws.ToString(r.live.FailureReason)) && int(change.Retries) < len(retryDelays) {
 		r.scheduleRetry(change, retryDelays[change.Retries])
 	}
 }

@@ -65,8 +65,8 @@ func (r *syncer) findPreviousResource(ctx context.Context) (*lifecycle.Outcome, 
 		return nil, nil
 	}
 	endpoints, err := r.AWS.AllEndpoints(ctx)
-	if sagemaker.ReasonOf(err) == sagemaker.Denied {
-		return nil, nil
+	if err != nil && !r.LookupDenied("ListEndpoints", err) {
+		return nil, err
 	}
 	for _, endpoint := range endpoints {
 		name := aws.ToString(endpoint.EndpointName)
@@ -83,7 +83,7 @@ func (r *syncer) findPreviousResource(ctx context.Context) (*lifecycle.Outcome, 
 					"to create a second endpoint, set spec.endpointName to a new name", name))), nil
 		}
 	}
-	return nil, err
+	return r.NoPreviousFound("spec.endpointName"), nil
 }
 
 // replaceFailed deletes a Failed endpoint, which accepts no other call, once the spec has changed or a retry is due.

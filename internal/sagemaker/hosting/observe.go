@@ -11,7 +11,6 @@ import (
 
 	"github.com/mlplane/mlplane/internal/sagemaker"
 	"github.com/mlplane/mlplane/internal/sagemaker/lifecycle"
-	"github.com/mlplane/mlplane/internal/status/readiness"
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
@@ -69,7 +68,11 @@ func (r *syncer) observe(ctx context.Context) error {
 			return err
 		}
 	}
-	r.copyToStatus()
+	reason, err := r.failureReason(ctx)
+	if err != nil {
+		return err
+	}
+	r.copyToStatus(reason)
 	return nil
 }
 
@@ -114,12 +117,12 @@ func (r *syncer) watch() *lifecycle.Watch {
 	}
 }
 
-func (r *syncer) copyToStatus() {
+func (r *syncer) copyToStatus(failureReason string) {
 	status, live := r.status, r.live
 	status.EndpointName, status.EndpointARN = r.name, aws.ToString(live.EndpointArn)
 	status.EndpointURL, status.Asynchronous = sagemaker.InvocationURL(r.spec.Region, r.liveName()), live.AsyncInferenceConfig != nil
 	status.EndpointStatus, status.LiveEndpointConfigName = string(live.EndpointStatus), r.liveConfig()
-	status.FailureReason, status.Additional = readiness.Truncate(r.Secrets.Redact(aws.ToString(live.FailureReason))), ""
+	status.FailureReason, status.Additional = failureReason, ""
 	status.CreationTime, status.LastModifiedTime = sagemaker.TimeOf(live.CreationTime), sagemaker.TimeOf(live.LastModifiedTime)
 	status.ProductionVariants, status.ShadowProductionVariants = summaries(live.ProductionVariants), summaries(live.ShadowProductionVariants)
 }

@@ -14,7 +14,6 @@ import (
 
 // remove deletes the endpoint and, only once that is gone, its configs and models.
 func (r *syncer) remove(ctx context.Context) (lifecycle.Outcome, error) {
-	r.ReadSecrets(ctx, r.variables())
 	outcome, err := r.removeEndpoint(ctx)
 	if sagemaker.ReasonOf(err) == sagemaker.Conflict {
 		// The endpoint's new owner needs its config and models.

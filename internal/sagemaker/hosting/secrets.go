@@ -7,12 +7,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	sdk "github.com/aws/aws-sdk-go-v2/service/sagemaker"
 	"github.com/aws/aws-sdk-go-v2/service/sagemaker/types"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mlplane/mlplane/internal/sagemaker"
 	"github.com/mlplane/mlplane/internal/sagemaker/lifecycle"
+	"github.com/mlplane/mlplane/internal/status/readiness"
 	"github.com/mlplane/mlplane/pkg/apis/condition"
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
@@ -127,6 +129,55 @@ func withReferences(live sdk.CreateModelInput, source v1.Model) (model v1.Model,
 	}
 	live.PrimaryContainer, live.Containers = nil, containers
 	return model, modelDigest(live)
+}
+
+// failureReason returns the endpoint's failure reason without the values of Secrets. It reads the models only if the endpoint has changed.
+func (r *syncer) failureReason(ctx context.Context) (string, error) {
+	reason, shown := aws.ToString(r.live.FailureReason), r.status.FailureReason
+	if reason == "" {
+		return "", nil
+	}
+	unchanged := r.status.EndpointStatus == string(r.live.EndpointStatus) && sagemaker.TimeOf(r.live.LastModifiedTime).Equal(r.status.LastModifiedTime)
+	if shown != "" && unchanged && !r.changeInProgress() {
+		return shown, nil
+	}
+	var redactor lifecycle.Redactor
+	for _, entry := range r.status.Inventory {
+		if entry.Kind != v1.InventoryModel || entry.ARN == "" || entry.SecretsVersion == "" && !slices.ContainsFunc(r.spec.Models, usesSecrets) {
+			continue
+		}
+		switch live, err := r.readBack(ctx, &entry); {
+		case err == nil:
+			r.addSecretValues(&redactor, entry, live)
+		case sagemaker.IsTerminal(err) || r.deployment.DeletionTimestamp != nil:
+			redactor.WithholdAfter("DescribeModel", err)
+		default:
+			return "", err
+		}
+	}
+	return lifecycle.KeepHidden(shown, readiness.Truncate(redactor.Redact(reason))), nil
+}
+
+// addSecretValues adds the values of a live model that came from Secrets, or all its values if the spec no longer says which did.
+func (r *syncer) addSecretValues(redactor *lifecycle.Redactor, entry v1.InventoryEntry, live *sdk.CreateModelInput) {
+	containers := containersOf(live)
+	if len(containers) == 0 && entry.SecretsVersion != "" {
+		redactor.Withhold("model " + entry.Name + " has been deleted")
+	}
+	for _, candidate := range r.spec.Models {
+		if model, digest := withReferences(*live, candidate); digest == entry.Digest && usesSecrets(model) {
+			for i, container := range containers {
+				redactor.Add(model.Containers[i].Environment, container.Environment)
+			}
+			return
+		}
+	}
+	// A model whose digest covers its literal values has none from a Secret.
+	if _, digest := withReferences(*live, v1.Model{}); digest != entry.Digest {
+		for _, container := range containers {
+			redactor.AddAll(container.Environment)
+		}
+	}
 }
 
 // reportSecrets sets the SecretsCurrent condition from the live models.

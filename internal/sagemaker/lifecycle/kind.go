@@ -52,6 +52,8 @@ type Dependencies struct {
 	APIReader client.Reader
 	// StoreID identifies the server's etcd data, and changes if that is lost. It is needed only by a kind with TagWithStoreID.
 	StoreID string
+	// StoreRecovered is true if the controller started during a recovery, so the store may lack objects whose resources still exist.
+	StoreRecovered bool
 	// Host reads the Secrets and Namespaces of the cluster that the server is aggregated into. It is nil if there is none.
 	Host  client.Reader
 	Clock clock.PassiveClock
@@ -88,6 +90,7 @@ func (k Kind[T]) Run(ctx context.Context, r *Reconciliation, obj T) (Outcome, er
 		return Outcome{State: *final, Done: true}, nil
 	}
 	outcome, err := k.run(ctx, r, obj)
+	r.warnOfDeniedLookup(ctx)
 	if failure, ok := errors.AsType[*sagemaker.Error](err); ok {
 		// Only the cluster tag was missing, and a failure to add it does not change a terminal state.
 		if final != nil {

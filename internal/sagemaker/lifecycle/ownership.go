@@ -2,17 +2,23 @@ package lifecycle
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	sdk "github.com/aws/aws-sdk-go-v2/service/sagemaker"
 	"github.com/aws/aws-sdk-go-v2/service/sagemaker/types"
+	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
 	"github.com/mlplane/mlplane/internal/sagemaker"
+	"github.com/mlplane/mlplane/internal/status/readiness"
 )
 
 // ReasonPreviousFound is the reason of an object whose resource already exists under the UID of an earlier object.
 const ReasonPreviousFound = "PreviousResourceFound"
+
+// ReasonPreviousUnknown is the reason of a condition or an Event that says that IAM denied the lookup for such a resource.
+const ReasonPreviousUnknown = "PreviousResourceUnknown"
 
 // CheckClaim returns a resource's owner. It fails with a Conflict unless that is this object, or this object may adopt the resource.
 //
@@ -71,6 +77,39 @@ func (r *Reconciliation) MayHavePreviousResource() bool {
 	return r.status.AWS == nil && r.clusterTag != ""
 }
 
+// LookupDenied reports whether IAM denied a call of the lookup for an earlier object's resource, and records the missing permission.
+func (r *Reconciliation) LookupDenied(action string, err error) bool {
+	denied := sagemaker.ReasonOf(err) == sagemaker.Denied
+	if denied {
+		r.missingPermission = "sagemaker:" + action
+	}
+	return denied
+}
+
+// NoPreviousFound ends a lookup that found nothing. It returns nil unless a call was denied, and there is a reason to expect a resource.
+// nameField is the field that gives the resource an explicit name.
+func (r *Reconciliation) NoPreviousFound(nameField string) *Outcome {
+	// An object that has stalled stays so after a restart, which forgets StoreRecovered.
+	reason := readiness.Of(r.status.Conditions).Reason
+	if r.missingPermission == "" || !r.StoreRecovered && reason != ReasonPreviousUnknown && reason != ReasonPreviousFound {
+		return nil
+	}
+	return new(Stalled(ReasonPreviousUnknown, fmt.Sprintf(
+		"an earlier object of this name may have left a resource in SageMaker, as after the loss of the store, and IAM denies %s, which is needed to find it; "+
+			"grant that permission, or set %s: to a new name to create a resource, or to the existing name, with spec.adoptExisting, to take it over",
+		r.missingPermission, nameField)))
+}
+
+// warnOfDeniedLookup warns once: the lookup is repeated only until the account is recorded, which precedes the first write.
+func (r *Reconciliation) warnOfDeniedLookup(ctx context.Context) {
+	if r.missingPermission == "" || r.status.AWS == nil {
+		return
+	}
+	klog.FromContext(ctx).Info("Went ahead without the lookup for an earlier object's resource", "missingPermission", r.missingPermission)
+	r.Events = append(r.Events, Event{Warning: true, Reason: ReasonPreviousUnknown, Message: "IAM denies " + r.missingPermission +
+		", so the lookup for a resource of an earlier object of this name was incomplete; if there is one, it is still billed"})
+}
+
 // Previous describes a resource of an earlier object with this object's namespace and name, in this cluster.
 type Previous struct {
 	// StoreIDDiffers is true if that object was stored in etcd data that has since been lost or replaced. It is known for tuning jobs only.
@@ -89,7 +128,7 @@ func (r *Reconciliation) PreviousOwner(ctx context.Context, arn string) (*Previo
 		owner, err = r.AWS.OwnerOf(ctx, arn)
 	}
 	// Another team's resource may be hidden by IAM, or deleted since it was listed.
-	if sagemaker.IsNotFound(err) || sagemaker.ReasonOf(err) == sagemaker.Denied || sagemaker.ReasonOf(err) == sagemaker.Rejected {
+	if sagemaker.IsNotFound(err) || r.LookupDenied("ListTags", err) || sagemaker.ReasonOf(err) == sagemaker.Rejected {
 		return nil, nil
 	}
 	if err != nil || !matches(owner) {

@@ -42,12 +42,17 @@ type Reconciliation struct {
 	grant  sagemaker.Grant
 	// clusterTag is the value of the tag mlplane.io/cluster, or "" if the cluster has no ID.
 	clusterTag string
+	// missingPermission is set by LookupDenied.
+	missingPermission string
 	// exists reports whether the object that an owner tag names still exists.
 	exists func(context.Context, sagemaker.Owner) (bool, error)
 }
 
-// Event describes a change that a reconcile made in AWS.
-type Event struct{ Reason, Message string }
+// Event describes a change that a reconcile made in AWS, or warns about one.
+type Event struct {
+	Reason, Message string
+	Warning         bool
+}
 
 // Now returns the current time, at the precision that a status stores.
 func (r *Reconciliation) Now() *metav1.Time { return sagemaker.TimeOf(new(r.Clock.Now())) }
@@ -59,7 +64,7 @@ func (r *Reconciliation) ReadLagElapsed(write *metav1.Time) bool {
 
 // Eventf adds an Event.
 func (r *Reconciliation) Eventf(reason, format string, args ...any) {
-	r.Events = append(r.Events, Event{reason, fmt.Sprintf(format, args...)})
+	r.Events = append(r.Events, Event{Reason: reason, Message: fmt.Sprintf(format, args...)})
 }
 
 // RetryLater is for the error of work that readiness does not depend on, such as deleting an unused model.

@@ -3,8 +3,8 @@ package lifecycle
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
@@ -130,19 +130,7 @@ func (s Secrets) Resolve(variables []v1.KeyValuePair) map[string]string {
 	return environment
 }
 
-// Redact removes the values from a message that came from AWS.
+// Redact removes the values from the error of a call that sent them. A failure reason may quote earlier values, and needs a Redactor.
 func (s Secrets) Redact(message string) string {
-	var values []string
-	for _, value := range s.values {
-		// A value from a file often ends in a newline, which a message may not repeat.
-		if value = strings.TrimSpace(value); value != "" {
-			values = append(values, value)
-		}
-	}
-	// One value may contain another.
-	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
-	for _, value := range values {
-		message = strings.ReplaceAll(message, value, "***")
-	}
-	return message
+	return redact(message, slices.Collect(maps.Values(s.values)))
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	sdk "github.com/aws/aws-sdk-go-v2/service/sagemaker"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apiserver/pkg/warning"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mlplane/mlplane/internal/sagemaker"
+	"github.com/mlplane/mlplane/internal/sagemaker/lifecycle"
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
@@ -94,8 +96,12 @@ func (l *Leaderboards) fetch(ctx context.Context, job *v1.HyperparameterTuningJo
 	}
 	ranked, err := listRanked(ctx, session, job.Status.SageMakerHyperParameterTuningJobName, &job.Spec)
 	trials := make([]v1.Trial, len(ranked))
+	redactor := sync.OnceValue(func() *lifecycle.Redactor { return readRedactor(ctx, session, job) })
 	for i, summary := range ranked {
 		trials[i].TrainingJobSummary = *trialSummary(&summary)
+		if summary.FailureReason != nil {
+			trials[i].FailureReason = redactor().Redact(*summary.FailureReason)
+		}
 		if canBeBest(&summary) {
 			trials[i].Rank = int32(i + 1)
 		}
@@ -104,6 +110,20 @@ func (l *Leaderboards) fetch(ctx context.Context, job *v1.HyperparameterTuningJo
 		}
 	}
 	return trials, err
+}
+
+// readRedactor describes a job that uses Secrets. It reads no Secret, so a reader of the leaderboard causes no access to one.
+func readRedactor(ctx context.Context, session *sagemaker.Session, job *v1.HyperparameterTuningJob) *lifecycle.Redactor {
+	redactor := &lifecycle.Redactor{}
+	if len(lifecycle.SecretNames(variablesOf(&job.Spec))) == 0 {
+		return redactor
+	}
+	live, err := session.DescribeHyperParameterTuningJob(ctx, &sdk.DescribeHyperParameterTuningJobInput{HyperParameterTuningJobName: &job.Status.SageMakerHyperParameterTuningJobName})
+	if err != nil {
+		redactor.WithholdAfter("DescribeHyperParameterTuningJob", err)
+		return redactor
+	}
+	return redactorOf(&job.Spec, live)
 }
 
 // addDetails sets the artifact and billable time of the finished trials. That takes one call for each, so it stops

@@ -66,8 +66,9 @@ func (r *syncer) checkDefinitions(ctx context.Context) (*lifecycle.Outcome, erro
 			return nil, err
 		}
 	}
-	r.ReadSecrets(ctx, r.variables())
-	return r.Secrets.Check(r.variables(), maxVariableLength), nil
+	variables := variablesOf(r.spec)
+	r.ReadSecrets(ctx, variables)
+	return r.Secrets.Check(variables, maxVariableLength), nil
 }
 
 func (r *syncer) awaitParents(ctx context.Context) (*lifecycle.Outcome, error) {
@@ -95,11 +96,12 @@ func (r *syncer) findPreviousResource(ctx context.Context) (*lifecycle.Outcome, 
 	if r.spec.HyperParameterTuningJobName != "" || !r.MayHavePreviousResource() {
 		return nil, nil
 	}
+	const nameField = "spec.hyperParameterTuningJobName"
 	pages := sdk.NewListHyperParameterTuningJobsPaginator(r.AWS, newestFirst())
 	for i := 0; i < maxPreviousPages && pages.HasMorePages(); i++ {
 		page, err := pages.NextPage(ctx)
-		if sagemaker.ReasonOf(err) == sagemaker.Denied {
-			return nil, nil
+		if r.LookupDenied("ListHyperParameterTuningJobs", err) {
+			break
 		} else if err != nil {
 			return nil, err
 		}
@@ -117,9 +119,9 @@ func (r *syncer) findPreviousResource(ctx context.Context) (*lifecycle.Outcome, 
 					"tuning job %[1]s (%[2]s) belongs to an earlier object of this name; to take it over, set spec.hyperParameterTuningJobName to %[1]s "+
 						"and spec.adoptExisting to true; to run a new job, set spec.hyperParameterTuningJobName to a new name", name, status))), nil
 			default:
-				return nil, nil
+				return r.NoPreviousFound(nameField), nil
 			}
 		}
 	}
-	return nil, nil
+	return r.NoPreviousFound(nameField), nil
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mlplane/mlplane/internal/sagemaker"
+	"github.com/mlplane/mlplane/internal/sagemaker/lifecycle"
 	"github.com/mlplane/mlplane/internal/status/readiness"
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
@@ -38,13 +39,10 @@ func (r *syncer) copyToStatus(ctx context.Context, live *sdk.DescribeHyperParame
 			return err
 		}
 	}
-	if live.FailureReason != nil {
-		r.ReadSecrets(ctx, r.variables())
-	}
 	status := r.status
 	status.HyperParameterTuningJobStatus = string(live.HyperParameterTuningJobStatus)
 	status.TrainingJobStatusCounters = counters(live.TrainingJobStatusCounters)
-	status.Additional = readiness.Truncate(r.Secrets.Redact(aws.ToString(live.FailureReason)))
+	status.Additional = readiness.Truncate(redactorOf(r.spec, live).Redact(aws.ToString(live.FailureReason)))
 	if isTerminal(status.HyperParameterTuningJobStatus) {
 		status.CompletionTime = cmp.Or(sagemaker.TimeOf(live.HyperParameterTuningEndTime), r.Now())
 	}
@@ -61,6 +59,24 @@ func counters(live *types.TrainingJobStatusCounters) *v1.TrainingJobStatusCounte
 	}
 }
 
+// redactorOf returns a Redactor for the failure reasons of a job and its trials.
+func redactorOf(spec *v1.HyperparameterTuningJobSpec, live *sdk.DescribeHyperParameterTuningJobOutput) *lifecycle.Redactor {
+	described := live.TrainingJobDefinitions
+	if live.TrainingJobDefinition != nil {
+		described = []types.HyperParameterTrainingJobDefinition{*live.TrainingJobDefinition}
+	}
+	redactor := &lifecycle.Redactor{}
+	for i, definition := range spec.Definitions() {
+		var environment map[string]string
+		if i < len(described) {
+			environment = described[i].Environment
+		}
+		redactor.Add(definition.Environment, environment)
+	}
+	return redactor
+}
+
+// trialSummary leaves out the failure reason, which may quote a Secret. A best trial has completed, and needs none.
 func trialSummary(trial *types.HyperParameterTrainingJobSummary) *v1.TrainingJobSummary {
 	if trial == nil {
 		return nil
@@ -72,7 +88,6 @@ func trialSummary(trial *types.HyperParameterTrainingJobSummary) *v1.TrainingJob
 		TuningJobName:             aws.ToString(trial.TuningJobName),
 		TrainingJobStatus:         string(trial.TrainingJobStatus),
 		ObjectiveStatus:           string(trial.ObjectiveStatus),
-		FailureReason:             aws.ToString(trial.FailureReason),
 		CreationTime:              sagemaker.TimeOf(trial.CreationTime),
 		TrainingStartTime:         sagemaker.TimeOf(trial.TrainingStartTime),
 		TrainingEndTime:           sagemaker.TimeOf(trial.TrainingEndTime),

@@ -36,8 +36,8 @@ func newSyncer(rec *lifecycle.Reconciliation, j *job) *syncer {
 	}
 }
 
-func (r *syncer) variables() (variables []v1.KeyValuePair) {
-	for _, definition := range r.spec.Definitions() {
+func variablesOf(spec *v1.HyperparameterTuningJobSpec) (variables []v1.KeyValuePair) {
+	for _, definition := range spec.Definitions() {
 		variables = append(variables, definition.Environment...)
 	}
 	return variables

@@ -17,10 +17,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/mlplane/mlplane/internal/kinds"
 	"github.com/mlplane/mlplane/internal/sagemaker"
 	"github.com/mlplane/mlplane/internal/sagemaker/hosting"
 	"github.com/mlplane/mlplane/internal/sagemaker/lifecycle"
 	"github.com/mlplane/mlplane/internal/sagemaker/tuning"
+	"github.com/mlplane/mlplane/internal/storage/recovery"
 	"github.com/mlplane/mlplane/pkg/controllers"
 )
 
@@ -35,15 +37,15 @@ var edited = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 
 // SetupHostingDeployment returns the HostingDeployment controller.
 func SetupHostingDeployment(connector *sagemaker.Connector) controllers.Setup {
-	return setup(hosting.Kind, connector)
+	return setup(hosting.Kind, kinds.HostingDeployment.Names, connector)
 }
 
 // SetupTuningJob returns the HyperparameterTuningJob controller.
 func SetupTuningJob(connector *sagemaker.Connector) controllers.Setup {
-	return setup(tuning.Kind, connector)
+	return setup(tuning.Kind, kinds.TuningJob.Names, connector)
 }
 
-func setup[T client.Object](kind lifecycle.Kind[T], connector *sagemaker.Connector) controllers.Setup {
+func setup[T client.Object](kind lifecycle.Kind[T], names kinds.Names, connector *sagemaker.Connector) controllers.Setup {
 	return func(env controllers.Environment) error {
 		mgr := env.Manager
 		uncached, err := client.New(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
@@ -55,6 +57,8 @@ func setup[T client.Object](kind lifecycle.Kind[T], connector *sagemaker.Connect
 			return err
 		}
 		deps := lifecycle.Dependencies{Connector: connector, APIReader: uncached, StoreID: env.StoreID, Host: host, Clock: clock.RealClock{}}
+		// Every recovery restarts the controllers and adds this hold, which the search for orphans removes only after the setup.
+		_, deps.StoreRecovered = env.Holds.Get(recovery.SearchID(names.Singular()))
 		poller := NewPoller(kind.List, deps.Clock)
 		polls := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 			enqueue := func(key client.ObjectKey) { queue.Add(reconcile.Request{NamespacedName: key}) }

@@ -140,6 +140,10 @@ func (w *statusWriter[T]) patch(ctx context.Context) error {
 
 func (r *Reconciler[T]) recordEvents(obj T, events []lifecycle.Event) {
 	for _, event := range events {
-		r.Recorder.Event(obj, corev1.EventTypeNormal, event.Reason, event.Message)
+		eventType := corev1.EventTypeNormal
+		if event.Warning {
+			eventType = corev1.EventTypeWarning
+		}
+		r.Recorder.Event(obj, eventType, event.Reason, event.Message)
 	}
 }

@@ -76,6 +76,8 @@ type fixture struct {
 	// host is nil until withHost is called.
 	host    client.Client
 	storeID string
+	// storeRecovered takes effect at the next restart.
+	storeRecovered bool
 	// aroundWrite, if set, gets the emulator's future state before and after each of the controller's writes.
 	aroundWrite func(before, after emulator.Resources)
 	// isOutOfBand is true during outOfBand, and unsafeOutOfBand counts the unsafe calls made there.
@@ -216,7 +218,7 @@ func newController[O client.Object](w *fixture, kind lifecycle.Kind[O]) *control
 }
 
 func (w *fixture) dependencies() lifecycle.Dependencies {
-	return lifecycle.Dependencies{Connector: w.connector, APIReader: w.store, StoreID: w.storeID, Host: w.host, Clock: w.clock}
+	return lifecycle.Dependencies{Connector: w.connector, APIReader: w.store, StoreID: w.storeID, StoreRecovered: w.storeRecovered, Host: w.host, Clock: w.clock}
 }
 
 var errCrashed = errors.New("crashed")

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/mlplane/mlplane/internal/sagemaker/tuning"
 	"github.com/mlplane/mlplane/pkg/apis/condition"
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 	"github.com/mlplane/mlplane/test/emulator"
@@ -163,4 +164,124 @@ func TestRotatedSecretStaysOutdatedUntilARolloutSucceeds(t *testing.T) {
 	w.setImage(d, newImage)
 	w.run(4 * transitionTime)
 	w.expectSecrets(d, "True", "second")
+}
+
+// secretChanges are what can happen to a Secret after SageMaker has received its value.
+var secretChanges = map[string]func(*fixture){
+	"unchanged": func(*fixture) {},
+	"rotated":   func(w *fixture) { w.setToken("rotated") },
+	"deleted": func(w *fixture) {
+		w.check(w.host.Delete(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "hub"}}))
+	},
+}
+
+// expectHidden checks that a value is in no Event, and in none of the things shown.
+func (w *fixture) expectHidden(value string, shown ...any) {
+	w.t.Helper()
+	for len(w.events.Events) > 0 {
+		shown = append(shown, <-w.events.Events)
+	}
+	for _, item := range shown {
+		text, err := json.Marshal(item)
+		w.check(err)
+		if strings.Contains(string(text), value) {
+			w.t.Errorf("%s is shown in a %T", value, item)
+		}
+	}
+}
+
+func TestFailureReasonsOfAJobHideSecrets(t *testing.T) {
+	for name, change := range secretChanges {
+		t.Run(name, func(t *testing.T) {
+			w := newFixture(t).withHost()
+			w.setToken("hunter2")
+			j := w.job()
+			j.Spec.TrainingJobDefinition.Environment, j.Spec.TrainingJobDefinition.AlgorithmSpecification.TrainingImage = tokenFrom("hub"), brokenImage
+			w.create(j)
+			w.run(time.Second)
+			change(w)
+			w.run(3 * transitionTime)
+			w.refresh(j)
+			trialReason := func() string {
+				board, err := tuning.NewLeaderboards(w.connector).Page(ctx, j, &v1.LeaderboardOptions{})
+				w.check(err)
+				w.expectHidden("hunter2", j, board)
+				return board.Trials[0].FailureReason
+			}
+			equal(w, trialReason(), "AlgorithmError: the container exited with 1 Environment: map[TOKEN:***]")
+			w.expect(j, "False", "Failed", "TOKEN:***")
+
+			w.fail("DescribeHyperParameterTuningJob", emulator.Denial)
+			equal(w, trialReason(), "SageMaker's reason is withheld, because it may quote a Secret: DescribeHyperParameterTuningJob failed with AccessDenied")
+		})
+	}
+}
+
+func TestFailureReasonOfAnEndpointHidesSecrets(t *testing.T) {
+	for name, change := range secretChanges {
+		t.Run(name, func(t *testing.T) {
+			w := newFixture(t).withHost()
+			w.setToken("hunter2")
+			d := w.createAndWaitReady(w.deploymentWithToken())
+			w.aws.FailDeployments(1, "bad token hunter2")
+			w.setImage(d, newImage)
+			w.run(time.Second)
+			change(w)
+			w.run(2 * transitionTime)
+			plan := w.plan(d)
+			w.expectHidden("hunter2", d, plan)
+			equal(w, d.Status.FailureReason, "bad token ***")
+		})
+	}
+}
+
+func TestFailureReasonHidesSecretsThatCannotBeIdentified(t *testing.T) {
+	for want, forget := range map[string]func(*fixture, *deployment){
+		"DescribeModel failed with AccessDenied": func(w *fixture, _ *deployment) { w.fail("DescribeModel", emulator.Denial) },
+		"bad token ***": func(w *fixture, d *deployment) {
+			w.edit(d, func() { d.Spec.Models[0].Containers[0].Environment = nil })
+		},
+	} {
+		t.Run(want, func(t *testing.T) {
+			w := newFixture(t).withHost()
+			w.setToken("hunter2")
+			d := w.deploymentWithToken()
+			w.aws.FailDeployments(1, "bad token hunter2")
+			w.create(d)
+			w.run(time.Second)
+			forget(w, d)
+			shown := false
+			w.afterReconcile = func() {
+				w.refresh(d)
+				w.expectHidden("hunter2", d)
+				shown = shown || strings.HasSuffix(d.Status.FailureReason, want)
+			}
+			w.run(2 * transitionTime)
+			equal(w, shown, true)
+		})
+	}
+}
+
+// An endpoint keeps the reason of a failed rollout after the model that had the value is deleted.
+func TestFailureReasonThatOutlivesItsModelHidesSecrets(t *testing.T) {
+	observe := func(token string) string {
+		w := newFixture(t).withHost()
+		w.setToken(token)
+		d := w.createAndWaitReady(w.deployment("basic"))
+		original := d.Spec.Models[0].Containers[0].Environment
+		w.aws.FailDeployments(1, "bad token "+token)
+		w.edit(d, func() { d.Spec.Models[0].Containers[0].Environment = tokenFrom("hub") })
+		w.run(2 * transitionTime)
+		w.edit(d, func() { d.Spec.Models[0].Containers[0].Environment = original })
+		w.run(10 * time.Minute)
+		w.expectResources(1, 1, 1)
+		w.refresh(d)
+		w.expectHidden(token, d)
+
+		w.setImage(d, newImage)
+		w.run(0)
+		w.refresh(d)
+		return d.Status.Rollout.Baseline
+	}
+	equal(&fixture{t: t}, observe("hunter2"), observe("hunter3"))
 }

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
+	"github.com/mlplane/mlplane/test/emulator"
 )
 
 func (w *fixture) createEndpointByHand(name, config string) {
@@ -186,4 +187,57 @@ func TestAnotherClustersResourcesOfTheSameNameAreIgnored(t *testing.T) {
 	d := w.createAndWaitReady(w.deployment("basic"))
 	equal(w, []int{w.applied("CreateEndpoint"), w.applied("CreateHyperParameterTuningJob")}, []int{2, 2})
 	equal(w, []string{w.aws.Tags(theirs.Status.EndpointARN)[v1.ClusterTag], w.aws.Tags(d.Status.EndpointARN)[v1.ClusterTag]}, []string{"other", hostUID})
+}
+
+func TestDeniedLookupWarnsOnceOnAFirstInstall(t *testing.T) {
+	w := newFixture(t).withHost()
+	w.aws.Intercept(func(call emulator.Call) (fault emulator.Fault) {
+		if call.Action == "ListEndpoints" || call.Action == "ListHyperParameterTuningJobs" {
+			fault.Error = emulator.Denial
+		}
+		return fault
+	})
+	d, j := w.deployment("basic"), w.job()
+	j.Spec.TrainingJobDefinition.Environment = tokenFrom("hub")
+	w.create(j)
+	w.createAndWaitReady(d)
+	w.setToken("late")
+	w.run(4 * transitionTime)
+	w.expect(j, "True", "Completed")
+	equal(w, w.eventCount("Warning PreviousResourceUnknown"), 2)
+}
+
+func TestDeniedLookupStallsAfterEtcdDataLoss(t *testing.T) {
+	for denied, permissions := range map[string][2]string{
+		"List":     {"sagemaker:ListEndpoints", "sagemaker:ListHyperParameterTuningJobs"},
+		"ListTags": {"sagemaker:ListTags", "sagemaker:ListTags"},
+	} {
+		t.Run(denied, func(t *testing.T) {
+			w := newFixture(t).withHost()
+			oldJob := w.job()
+			w.create(oldJob)
+			old := w.createAndWaitReady(w.deployment("basic"))
+			w.storeRecovered = true
+			w.loseEtcdData(old, oldJob)
+			w.fail(denied, emulator.Denial)
+
+			d, j := w.deployment("basic"), w.job()
+			w.create(d)
+			w.create(j)
+			// The second round is after a restart, when the recovery has ended.
+			for range 2 {
+				equal(w, w.writesDuring(func() { w.run(transitionTime) }), nil)
+				w.expect(d, "False", "PreviousResourceUnknown", permissions[0], "spec.endpointName")
+				w.expect(j, "False", "PreviousResourceUnknown", permissions[1], "spec.hyperParameterTuningJobName")
+				w.storeRecovered = false
+				w.restart()
+			}
+
+			w.edit(j, func() { j.Spec.HyperParameterTuningJobName = "second" })
+			equal(w, w.writesDuring(func() { w.run(time.Second) }), []string{"CreateHyperParameterTuningJob"})
+			w.aws.Intercept(nil)
+			w.run(transitionTime)
+			w.expect(d, "False", "PreviousResourceFound")
+		})
+	}
 }
