@@ -18,7 +18,8 @@ const (
 	// The kubelet shows it as a file within a second or two.
 	workersReadyAnnotation = "mlplane.io/workers-ready"
 	waitMountPath          = "/mpi-job-gate"
-	waitScript             = "trap 'exit 143' TERM; until [ -s " + waitMountPath + "/open ]; do sleep 1; done"
+	// POSIX does not require sleep to accept a fraction.
+	waitScript = "trap 'exit 143' TERM; until [ -s " + waitMountPath + "/open ]; do sleep 0.2 2>/dev/null || sleep 1; done"
 )
 
 // LauncherPod builds the launcher's pod.

@@ -24,11 +24,11 @@ type Plan struct {
 	Delete []client.Object
 	// ForceDelete requires an uncached observation.
 	ForceDelete []*corev1.Pod
+	// Launcher, if set, is to be created. That requires an uncached observation, or there could be two.
+	Launcher client.Object
 	// KillRanks holds the workers in which Job.KillRanks must run. It requires an uncached observation, or it could kill new ranks.
 	KillRanks []*corev1.Pod
 	Edits     []Edit
-	// Launcher, if set, is to be created. That requires an uncached observation, or there could be two.
-	Launcher client.Object
 	// Workers holds the indexes to create.
 	Workers []int
 	// Expired asks for the deletion of the MPIJob itself.

@@ -43,16 +43,16 @@ func (r *reconciler) apply(ctx context.Context, job mpi.Job, plan mpi.Plan) erro
 	if err := cmp.Or(dependencyErr, deleteErr, forceErr); err != nil {
 		return err
 	}
+	// The new launcher's pod starts while the old ranks are killed. Its init container waits for that.
+	var launcherErr error
+	if plan.Launcher != nil {
+		launcherErr = r.create(ctx, job, plan.Launcher)
+	}
 	if err := inBatches(plan.KillRanks, func(pod *corev1.Pod) error { return r.killRanks(ctx, job, pod) }); err != nil {
 		return err
 	}
-	if err := inBatches(plan.Edits, func(edit mpi.Edit) error { return r.patch(ctx, edit.From, edit.To) }); err != nil {
+	if err := cmp.Or(launcherErr, inBatches(plan.Edits, func(edit mpi.Edit) error { return r.patch(ctx, edit.From, edit.To) })); err != nil {
 		return err
-	}
-	if plan.Launcher != nil {
-		if err := r.create(ctx, job, plan.Launcher); err != nil {
-			return err
-		}
 	}
 	if err := inBatches(plan.Workers, func(index int) error { return r.create(ctx, job, job.WorkerPod(index)) }); err != nil {
 		return fmt.Errorf("%d of %d workers missing: %w", len(plan.Workers), job.Workers(), err)
