@@ -1396,7 +1396,7 @@ func schema_pkg_apis_kfdef_v1_KfDefSpec(ref common.ReferenceCallback) common.Ope
 					},
 					"suspend": {
 						SchemaProps: spec.SchemaProps{
-							Description: "suspend stops fetching, applying, pruning and drift correction. Deleting the KfDef still removes its objects. Changing it keeps the acting identity and the source revisions. The default is false.",
+							Description: "suspend stops fetching, applying, pruning and drift correction. Deleting the KfDef still removes its objects. Changing it keeps the source revisions, and the identity that the controller impersonates. The default is false.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -2374,7 +2374,7 @@ func schema_pkg_apis_kfdef_v1_SecretSource(ref common.ReferenceCallback) common.
 					},
 					"secretKeyRef": {
 						SchemaProps: spec.SchemaProps{
-							Description: "secretKeyRef takes the value from a Secret in this namespace, read as the acting identity.",
+							Description: "secretKeyRef takes the value from a Secret in this namespace, read as the identity that the controller impersonates.",
 							Ref:         ref(v1.SecretKeyReference{}.OpenAPIModelName()),
 						},
 					},
@@ -4884,7 +4884,7 @@ func schema_pkg_apis_sagemaker_v1_CommonSpec(ref common.ReferenceCallback) commo
 					},
 					"adoptExisting": {
 						SchemaProps: spec.SchemaProps{
-							Description: "adoptExisting takes over the resource that already has the name given in this spec, unless another object owns it. Setting it needs the RBAC verb \"adopt\". A tuning job with it never starts a new run. The default is false: such a resource is reported as a conflict.",
+							Description: "adoptExisting takes over the resource that already has the name given in this spec, unless another object owns it. Setting it needs the RBAC verb \"adopt\". A tuning job with it never starts a new job in SageMaker. The default is false: such a resource is reported as a conflict.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -4966,7 +4966,7 @@ func schema_pkg_apis_sagemaker_v1_CompletionCriteria(ref common.ReferenceCallbac
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "CompletionCriteria end a search when any one of them is met.",
+				Description: "CompletionCriteria end a tuning job when any one of them is met.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"targetObjectiveMetricValue": {
@@ -4978,13 +4978,13 @@ func schema_pkg_apis_sagemaker_v1_CompletionCriteria(ref common.ReferenceCallbac
 					},
 					"bestObjectiveNotImproving": {
 						SchemaProps: spec.SchemaProps{
-							Description: "bestObjectiveNotImproving ends a search that has stopped improving.",
+							Description: "bestObjectiveNotImproving ends a job that has stopped improving.",
 							Ref:         ref(sagemakerv1.BestObjectiveNotImproving{}.OpenAPIModelName()),
 						},
 					},
 					"convergenceDetected": {
 						SchemaProps: spec.SchemaProps{
-							Description: "convergenceDetected ends a search that SageMaker judges to have converged.",
+							Description: "convergenceDetected ends a job that SageMaker judges to have converged.",
 							Ref:         ref(sagemakerv1.ConvergenceDetected{}.OpenAPIModelName()),
 						},
 					},
@@ -5052,7 +5052,7 @@ func schema_pkg_apis_sagemaker_v1_ContainerDefinition(ref common.ReferenceCallba
 					},
 					"modelDataFrom": {
 						SchemaProps: spec.SchemaProps{
-							Description: "modelDataFrom replaces modelDataUrl with the artifact of a tuning job's best trial.",
+							Description: "modelDataFrom replaces modelDataUrl with the artifact of a tuning job's best trial (training job).",
 							Ref:         ref(sagemakerv1.ModelDataFrom{}.OpenAPIModelName()),
 						},
 					},
@@ -5628,7 +5628,7 @@ func schema_pkg_apis_sagemaker_v1_HostingDeploymentPlan(ref common.ReferenceCall
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "HostingDeploymentPlan is what the controller would do in SageMaker for a HostingDeployment. The subresource \"plan\" returns it, for the stored object on a GET, and for the one in the request on a POST. Making it changes nothing.",
+				Description: "HostingDeploymentPlan is a dry run: what the controller would do in SageMaker for a HostingDeployment. The subresource \"plan\" returns it, for the stored object on a GET, and for the one in the request on a POST.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -5791,7 +5791,7 @@ func schema_pkg_apis_sagemaker_v1_HostingDeploymentSpec(ref common.ReferenceCall
 					},
 					"adoptExisting": {
 						SchemaProps: spec.SchemaProps{
-							Description: "adoptExisting takes over the resource that already has the name given in this spec, unless another object owns it. Setting it needs the RBAC verb \"adopt\". A tuning job with it never starts a new run. The default is false: such a resource is reported as a conflict.",
+							Description: "adoptExisting takes over the resource that already has the name given in this spec, unless another object owns it. Setting it needs the RBAC verb \"adopt\". A tuning job with it never starts a new job in SageMaker. The default is false: such a resource is reported as a conflict.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -5828,7 +5828,7 @@ func schema_pkg_apis_sagemaker_v1_HostingDeploymentSpec(ref common.ReferenceCall
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "productionVariants are 1 to 10 fleets that share the traffic.",
+							Description: "productionVariants are 1 to 10 variants that share the traffic.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -5846,7 +5846,7 @@ func schema_pkg_apis_sagemaker_v1_HostingDeploymentSpec(ref common.ReferenceCall
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "shadowProductionVariants holds at most one fleet that gets a copy of the traffic, and whose responses are not returned. It needs exactly one production variant.",
+							Description: "shadowProductionVariants holds at most one variant that gets a copy of the traffic, and whose responses are not returned. It needs exactly one production variant.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -6233,7 +6233,7 @@ func schema_pkg_apis_sagemaker_v1_HyperParameterTuningJobConfig(ref common.Refer
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "HyperParameterTuningJobConfig says how to search.",
+				Description: "HyperParameterTuningJobConfig holds the settings of a tuning job.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"strategy": {
@@ -6264,7 +6264,7 @@ func schema_pkg_apis_sagemaker_v1_HyperParameterTuningJobConfig(ref common.Refer
 					},
 					"parameterRanges": {
 						SchemaProps: spec.SchemaProps{
-							Description: "parameterRanges are the hyperparameters to search. A trainingJobDefinition needs them.",
+							Description: "parameterRanges are the hyperparameters to tune. A trainingJobDefinition needs them.",
 							Ref:         ref(sagemakerv1.ParameterRanges{}.OpenAPIModelName()),
 						},
 					},
@@ -6277,13 +6277,13 @@ func schema_pkg_apis_sagemaker_v1_HyperParameterTuningJobConfig(ref common.Refer
 					},
 					"tuningJobCompletionCriteria": {
 						SchemaProps: spec.SchemaProps{
-							Description: "tuningJobCompletionCriteria end the search before its limits.",
+							Description: "tuningJobCompletionCriteria end the job before its limits.",
 							Ref:         ref(sagemakerv1.CompletionCriteria{}.OpenAPIModelName()),
 						},
 					},
 					"randomSeed": {
 						SchemaProps: spec.SchemaProps{
-							Description: "randomSeed makes the search repeatable. It is 0 or more.",
+							Description: "randomSeed makes the choice of hyperparameters repeatable. It is 0 or more.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -6328,7 +6328,7 @@ func schema_pkg_apis_sagemaker_v1_HyperparameterTuningJob(ref common.ReferenceCa
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "HyperparameterTuningJob runs one SageMaker tuning job: a search for the hyperparameters that train the best model. It runs once, and is Ready when it has completed.",
+				Description: "HyperparameterTuningJob runs one SageMaker tuning job, which runs training jobs (trials) to find the best hyperparameters. It runs once, and is Ready when it has completed.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -6512,7 +6512,7 @@ func schema_pkg_apis_sagemaker_v1_HyperparameterTuningJobSpec(ref common.Referen
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "HyperparameterTuningJobSpec describes the search. Once the job has started, only stop, tags, deletionPolicy and adoptExisting can change.",
+				Description: "HyperparameterTuningJobSpec describes the tuning job. Once it has started, only stop, tags, deletionPolicy and adoptExisting can change.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"region": {
@@ -6558,7 +6558,7 @@ func schema_pkg_apis_sagemaker_v1_HyperparameterTuningJobSpec(ref common.Referen
 					},
 					"adoptExisting": {
 						SchemaProps: spec.SchemaProps{
-							Description: "adoptExisting takes over the resource that already has the name given in this spec, unless another object owns it. Setting it needs the RBAC verb \"adopt\". A tuning job with it never starts a new run. The default is false: such a resource is reported as a conflict.",
+							Description: "adoptExisting takes over the resource that already has the name given in this spec, unless another object owns it. Setting it needs the RBAC verb \"adopt\". A tuning job with it never starts a new job in SageMaker. The default is false: such a resource is reported as a conflict.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -6614,7 +6614,7 @@ func schema_pkg_apis_sagemaker_v1_HyperparameterTuningJobSpec(ref common.Referen
 					},
 					"stop": {
 						SchemaProps: spec.SchemaProps{
-							Description: "stop stops the search, and keeps the object with its trials and best model. SageMaker cannot resume a job, so it cannot be unset once the job has started. A job that has not started stays that way while it is true. The default is false.",
+							Description: "stop stops the job, and keeps the object with its trials and best model. SageMaker cannot resume a job, so it cannot be unset once the job has started. A job that has not started stays that way while it is true. The default is false.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -6632,7 +6632,7 @@ func schema_pkg_apis_sagemaker_v1_HyperparameterTuningJobStatus(ref common.Refer
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "HyperparameterTuningJobStatus is the progress of a search.",
+				Description: "HyperparameterTuningJobStatus is the progress of a tuning job and of its trials (training jobs).",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"observedGeneration": {
@@ -7050,7 +7050,7 @@ func schema_pkg_apis_sagemaker_v1_LeaderboardOptions(ref common.ReferenceCallbac
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "LeaderboardOptions are the query parameters of the subresource \"trials\".",
+				Description: "LeaderboardOptions are the query parameters of the subresource \"trials\", which ranks a tuning job's training jobs.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -7218,7 +7218,7 @@ func schema_pkg_apis_sagemaker_v1_ModelArtifact(ref common.ReferenceCallback) co
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "ModelArtifact is the best trial of a tuning job.",
+				Description: "ModelArtifact is the model of the best trial (training job) of a tuning job.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"tuningJob": {
@@ -7308,7 +7308,7 @@ func schema_pkg_apis_sagemaker_v1_NumericParameterRange(ref common.ReferenceCall
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "NumericParameterRange is an interval to search, with both ends included.",
+				Description: "NumericParameterRange is an interval of values to try, with both ends included.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"name": {
@@ -7446,7 +7446,7 @@ func schema_pkg_apis_sagemaker_v1_ParameterRanges(ref common.ReferenceCallback) 
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "ParameterRanges is the space to search: 1 to 30 ranges in all, with unique names that are not static hyperparameters.",
+				Description: "ParameterRanges holds the hyperparameters to tune: 1 to 30 ranges in all, with unique names that are not static hyperparameters.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"integerParameterRanges": {
@@ -7663,7 +7663,7 @@ func schema_pkg_apis_sagemaker_v1_ProductionVariant(ref common.ReferenceCallback
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "ProductionVariant is a fleet that serves one model.",
+				Description: "ProductionVariant is a fleet of instances, or serverless capacity, that serves one model.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"variantName": {
@@ -7943,7 +7943,7 @@ func schema_pkg_apis_sagemaker_v1_ResourceLimits(ref common.ReferenceCallback) c
 					},
 					"maxRuntimeInSeconds": {
 						SchemaProps: spec.SchemaProps{
-							Description: "maxRuntimeInSeconds caps the whole search, from 120 to 15768000.",
+							Description: "maxRuntimeInSeconds caps the whole tuning job, from 120 to 15768000.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -8730,7 +8730,7 @@ func schema_pkg_apis_sagemaker_v1_TrainingJobDefinition(ref common.ReferenceCall
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "TrainingJobDefinition describes the training job that each trial runs.",
+				Description: "TrainingJobDefinition describes the training jobs (trials) that a tuning job runs.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"definitionName": {

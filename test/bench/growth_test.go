@@ -48,6 +48,7 @@ func compareSizes(b *testing.B, store store) {
 	}{
 		{"The first page of 500", func(s populated) func(int) error { return list(s, "?limit=500") }},
 		{"The second page", func(s populated) func(int) error { return list(s, "?limit=500&continue="+s.firstPage(b, 500).Continue) }},
+		{"The first page, with a label selector", func(s populated) func(int) error { return list(s, "?limit=500&labelSelector=app=resnet") }},
 		{"The 100 that are running", func(s populated) func(int) error { return list(s, "?limit=500&fieldSelector=status.state=Running") }},
 		{"Create, status patch and delete", func(s populated) func(int) error {
 			return func(number int) error {

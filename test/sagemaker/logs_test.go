@@ -77,7 +77,7 @@ func TestLogOfAnEndpoint(t *testing.T) {
 	if err == nil {
 		t.Error("an interrupted log ended without an error")
 	}
-	harness.Contains(t, rest, "mlplane: the log was interrupted: "+e.Status.EndpointARN+" no longer belongs to this object", "is incomplete")
+	harness.Contains(t, rest, "mlplane: the log broke off: "+e.Status.EndpointARN+" no longer belongs to this object", "is incomplete")
 	expectPluginError(t, e.Access, e.logs(), "no longer belongs to this object")
 }
 

@@ -24,7 +24,7 @@ func startStream(ctx context.Context, cancel context.CancelFunc, log logs.Log) *
 		defer writer.Close()
 		if err := log(writer); err != nil && ctx.Err() == nil {
 			s.failed.Store(true)
-			fmt.Fprintf(writer, "\nmlplane: the log was interrupted: %v\n", err)
+			fmt.Fprintf(writer, "\nmlplane: the log broke off: %v\n", err)
 		}
 	}()
 	return s

@@ -62,6 +62,9 @@ func (d *dryRunner) admit(ctx context.Context, job, old *v2beta1.MPIJob) check.F
 		found.Warn(field.NewPath("spec", "runPolicy", "schedulingPolicy"), "the job gets no PodGroup, since the server was started without --gang-scheduling")
 	}
 	j.Options.Image = cmp.Or(d.options.Image, "mlplane")
+	if old != nil && job.Generation == old.Generation {
+		return found
+	}
 	roles, oldRoles := job.Spec.MPIReplicaSpecs, cmp.Or(old, &v2beta1.MPIJob{}).Spec.MPIReplicaSpecs
 	if templateChanged(roles.Launcher, oldRoles.Launcher) {
 		result := d.check(ctx, j, launcherPod)

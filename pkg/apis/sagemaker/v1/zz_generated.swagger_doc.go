@@ -35,7 +35,7 @@ func (HyperparameterTuningJobLogOptions) SwaggerDoc() map[string]string {
 }
 
 var map_LeaderboardOptions = map[string]string{
-	"":         "LeaderboardOptions are the query parameters of the subresource \"trials\".",
+	"":         "LeaderboardOptions are the query parameters of the subresource \"trials\", which ranks a tuning job's training jobs.",
 	"limit":    "limit is the most trials to return. The default is 100.",
 	"continue": "continue is metadata.continue of the page before.",
 }

@@ -29,7 +29,7 @@ type KfDefSpecApplyConfiguration struct {
 	// KfDef. A ServiceAccount of another namespace, such as a GitOps controller, must set it.
 	ServiceAccountName *string `json:"serviceAccountName,omitempty"`
 	// suspend stops fetching, applying, pruning and drift correction. Deleting the KfDef still removes its objects. Changing
-	// it keeps the acting identity and the source revisions. The default is false.
+	// it keeps the source revisions, and the identity that the controller impersonates. The default is false.
 	Suspend *bool `json:"suspend,omitempty"`
 	// interval is how often the repos are checked for a new revision, as in "10m"; at least 1s. By default they are fetched
 	// only when the applications, repos or the annotation mlplane.io/refetch change. Drift is corrected immediately either

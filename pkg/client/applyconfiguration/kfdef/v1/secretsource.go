@@ -11,7 +11,7 @@ type SecretSourceApplyConfiguration struct {
 	LiteralSource *LiteralSourceApplyConfiguration `json:"literalSource,omitempty"`
 	// envSource takes the value from the server's environment.
 	EnvSource *EnvSourceApplyConfiguration `json:"envSource,omitempty"`
-	// secretKeyRef takes the value from a Secret in this namespace, read as the acting identity.
+	// secretKeyRef takes the value from a Secret in this namespace, read as the identity that the controller impersonates.
 	SecretKeyRef *SecretKeyReferenceApplyConfiguration `json:"secretKeyRef,omitempty"`
 }
 

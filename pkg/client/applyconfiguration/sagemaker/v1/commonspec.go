@@ -23,7 +23,7 @@ type CommonSpecApplyConfiguration struct {
 	// a deletion waits.
 	DeletionPolicy *sagemakerv1.DeletionPolicy `json:"deletionPolicy,omitempty"`
 	// adoptExisting takes over the resource that already has the name given in this spec, unless another object owns it.
-	// Setting it needs the RBAC verb "adopt". A tuning job with it never starts a new run. The default is false: such a
+	// Setting it needs the RBAC verb "adopt". A tuning job with it never starts a new job in SageMaker. The default is false: such a
 	// resource is reported as a conflict.
 	AdoptExisting *bool `json:"adoptExisting,omitempty"`
 }

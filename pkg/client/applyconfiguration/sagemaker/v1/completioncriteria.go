@@ -5,13 +5,13 @@ package v1
 // CompletionCriteriaApplyConfiguration represents a declarative configuration of the CompletionCriteria type for use
 // with apply.
 //
-// CompletionCriteria end a search when any one of them is met.
+// CompletionCriteria end a tuning job when any one of them is met.
 type CompletionCriteriaApplyConfiguration struct {
 	// targetObjectiveMetricValue is the objective that is good enough, as a quoted number such as "0.95".
 	TargetObjectiveMetricValue *string `json:"targetObjectiveMetricValue,omitempty"`
-	// bestObjectiveNotImproving ends a search that has stopped improving.
+	// bestObjectiveNotImproving ends a job that has stopped improving.
 	BestObjectiveNotImproving *BestObjectiveNotImprovingApplyConfiguration `json:"bestObjectiveNotImproving,omitempty"`
-	// convergenceDetected ends a search that SageMaker judges to have converged.
+	// convergenceDetected ends a job that SageMaker judges to have converged.
 	ConvergenceDetected *ConvergenceDetectedApplyConfiguration `json:"convergenceDetected,omitempty"`
 }
 

@@ -22,7 +22,7 @@ type ContainerDefinitionApplyConfiguration struct {
 	ModelDataURL *string `json:"modelDataUrl,omitempty"`
 	// modelDataSource replaces modelDataUrl for large or uncompressed models.
 	ModelDataSource *ModelDataSourceApplyConfiguration `json:"modelDataSource,omitempty"`
-	// modelDataFrom replaces modelDataUrl with the artifact of a tuning job's best trial.
+	// modelDataFrom replaces modelDataUrl with the artifact of a tuning job's best trial (training job).
 	ModelDataFrom *ModelDataFromApplyConfiguration `json:"modelDataFrom,omitempty"`
 	// additionalModelDataSources are up to 5 more sets of files, such as adapters.
 	AdditionalModelDataSources []AdditionalModelDataSourceApplyConfiguration `json:"additionalModelDataSources,omitempty"`

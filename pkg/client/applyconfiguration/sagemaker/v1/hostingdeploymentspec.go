@@ -18,9 +18,9 @@ type HostingDeploymentSpecApplyConfiguration struct {
 	EndpointName *string `json:"endpointName,omitempty"`
 	// models are what the variants serve.
 	Models []ModelApplyConfiguration `json:"models,omitempty"`
-	// productionVariants are 1 to 10 fleets that share the traffic.
+	// productionVariants are 1 to 10 variants that share the traffic.
 	ProductionVariants []ProductionVariantApplyConfiguration `json:"productionVariants,omitempty"`
-	// shadowProductionVariants holds at most one fleet that gets a copy of the traffic, and whose responses are not
+	// shadowProductionVariants holds at most one variant that gets a copy of the traffic, and whose responses are not
 	// returned. It needs exactly one production variant.
 	ShadowProductionVariants []ProductionVariantApplyConfiguration `json:"shadowProductionVariants,omitempty"`
 	// kmsKeyId is the ID, ARN or alias of the KMS key that encrypts the instances' storage.

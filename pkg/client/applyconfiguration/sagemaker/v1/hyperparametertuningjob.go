@@ -14,7 +14,7 @@ import (
 // HyperparameterTuningJobApplyConfiguration represents a declarative configuration of the HyperparameterTuningJob type for use
 // with apply.
 //
-// HyperparameterTuningJob runs one SageMaker tuning job: a search for the hyperparameters that train the best model.
+// HyperparameterTuningJob runs one SageMaker tuning job, which runs training jobs (trials) to find the best hyperparameters.
 // It runs once, and is Ready when it has completed.
 type HyperparameterTuningJobApplyConfiguration struct {
 	metav1.TypeMetaApplyConfiguration `json:""`

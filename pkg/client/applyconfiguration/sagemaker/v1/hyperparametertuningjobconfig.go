@@ -5,7 +5,7 @@ package v1
 // HyperParameterTuningJobConfigApplyConfiguration represents a declarative configuration of the HyperParameterTuningJobConfig type for use
 // with apply.
 //
-// HyperParameterTuningJobConfig says how to search.
+// HyperParameterTuningJobConfig holds the settings of a tuning job.
 type HyperParameterTuningJobConfigApplyConfiguration struct {
 	// strategy picks the next trial: Bayesian, Random, Hyperband or Grid. Grid takes only categorical ranges.
 	Strategy *string `json:"strategy,omitempty"`
@@ -15,13 +15,13 @@ type HyperParameterTuningJobConfigApplyConfiguration struct {
 	HyperParameterTuningJobObjective *ObjectiveApplyConfiguration `json:"hyperParameterTuningJobObjective,omitempty"`
 	// resourceLimits caps the trials and the time.
 	ResourceLimits *ResourceLimitsApplyConfiguration `json:"resourceLimits,omitempty"`
-	// parameterRanges are the hyperparameters to search. A trainingJobDefinition needs them.
+	// parameterRanges are the hyperparameters to tune. A trainingJobDefinition needs them.
 	ParameterRanges *ParameterRangesApplyConfiguration `json:"parameterRanges,omitempty"`
 	// trainingJobEarlyStoppingType is Auto to stop unpromising trials, or Off, the default. Hyperband needs Off.
 	TrainingJobEarlyStoppingType *string `json:"trainingJobEarlyStoppingType,omitempty"`
-	// tuningJobCompletionCriteria end the search before its limits.
+	// tuningJobCompletionCriteria end the job before its limits.
 	TuningJobCompletionCriteria *CompletionCriteriaApplyConfiguration `json:"tuningJobCompletionCriteria,omitempty"`
-	// randomSeed makes the search repeatable. It is 0 or more.
+	// randomSeed makes the choice of hyperparameters repeatable. It is 0 or more.
 	RandomSeed *int32 `json:"randomSeed,omitempty"`
 }
 

@@ -9,7 +9,7 @@ import (
 // HyperparameterTuningJobSpecApplyConfiguration represents a declarative configuration of the HyperparameterTuningJobSpec type for use
 // with apply.
 //
-// HyperparameterTuningJobSpec describes the search. Once the job has started, only stop, tags, deletionPolicy and
+// HyperparameterTuningJobSpec describes the tuning job. Once it has started, only stop, tags, deletionPolicy and
 // adoptExisting can change.
 type HyperparameterTuningJobSpecApplyConfiguration struct {
 	CommonSpecApplyConfiguration `json:""`
@@ -27,7 +27,7 @@ type HyperparameterTuningJobSpecApplyConfiguration struct {
 	WarmStartConfig *WarmStartConfigApplyConfiguration `json:"warmStartConfig,omitempty"`
 	// autotune lets SageMaker choose the ranges of autoParameters.
 	Autotune *AutotuneApplyConfiguration `json:"autotune,omitempty"`
-	// stop stops the search, and keeps the object with its trials and best model. SageMaker cannot resume a job, so it
+	// stop stops the job, and keeps the object with its trials and best model. SageMaker cannot resume a job, so it
 	// cannot be unset once the job has started. A job that has not started stays that way while it is true. The default is false.
 	Stop *bool `json:"stop,omitempty"`
 }

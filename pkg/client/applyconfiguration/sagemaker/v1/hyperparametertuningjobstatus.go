@@ -10,7 +10,7 @@ import (
 // HyperparameterTuningJobStatusApplyConfiguration represents a declarative configuration of the HyperparameterTuningJobStatus type for use
 // with apply.
 //
-// HyperparameterTuningJobStatus is the progress of a search.
+// HyperparameterTuningJobStatus is the progress of a tuning job and of its trials (training jobs).
 type HyperparameterTuningJobStatusApplyConfiguration struct {
 	CommonStatusApplyConfiguration `json:""`
 	// hyperParameterTuningJobStatus is SageMaker's status, such as InProgress, Completed, Failed, Stopping or Stopped.

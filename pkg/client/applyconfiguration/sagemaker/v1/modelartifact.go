@@ -5,7 +5,7 @@ package v1
 // ModelArtifactApplyConfiguration represents a declarative configuration of the ModelArtifact type for use
 // with apply.
 //
-// ModelArtifact is the best trial of a tuning job.
+// ModelArtifact is the model of the best trial (training job) of a tuning job.
 type ModelArtifactApplyConfiguration struct {
 	// tuningJob is the name of the HyperparameterTuningJob.
 	TuningJob *string `json:"tuningJob,omitempty"`

@@ -5,7 +5,7 @@ package v1
 // NumericParameterRangeApplyConfiguration represents a declarative configuration of the NumericParameterRange type for use
 // with apply.
 //
-// NumericParameterRange is an interval to search, with both ends included.
+// NumericParameterRange is an interval of values to try, with both ends included.
 type NumericParameterRangeApplyConfiguration struct {
 	// name is the hyperparameter, at most 256 characters.
 	Name *string `json:"name,omitempty"`

@@ -5,7 +5,7 @@ package v1
 // ParameterRangesApplyConfiguration represents a declarative configuration of the ParameterRanges type for use
 // with apply.
 //
-// ParameterRanges is the space to search: 1 to 30 ranges in all, with unique names that are not static
+// ParameterRanges holds the hyperparameters to tune: 1 to 30 ranges in all, with unique names that are not static
 // hyperparameters.
 type ParameterRangesApplyConfiguration struct {
 	// integerParameterRanges are ranges of whole numbers.

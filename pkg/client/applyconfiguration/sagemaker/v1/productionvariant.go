@@ -5,7 +5,7 @@ package v1
 // ProductionVariantApplyConfiguration represents a declarative configuration of the ProductionVariant type for use
 // with apply.
 //
-// ProductionVariant is a fleet that serves one model.
+// ProductionVariant is a fleet of instances, or serverless capacity, that serves one model.
 type ProductionVariantApplyConfiguration struct {
 	// variantName is unique, and up to 63 letters, digits and inner hyphens.
 	VariantName *string `json:"variantName,omitempty"`

@@ -12,7 +12,7 @@ type ResourceLimitsApplyConfiguration struct {
 	MaxNumberOfTrainingJobs *int64 `json:"maxNumberOfTrainingJobs,omitempty"`
 	// maxParallelTrainingJobs is the number of trials that run at once, from 1 to maxNumberOfTrainingJobs.
 	MaxParallelTrainingJobs *int64 `json:"maxParallelTrainingJobs,omitempty"`
-	// maxRuntimeInSeconds caps the whole search, from 120 to 15768000.
+	// maxRuntimeInSeconds caps the whole tuning job, from 120 to 15768000.
 	MaxRuntimeInSeconds *int32 `json:"maxRuntimeInSeconds,omitempty"`
 }
 

@@ -5,7 +5,7 @@ package v1
 // TrainingJobDefinitionApplyConfiguration represents a declarative configuration of the TrainingJobDefinition type for use
 // with apply.
 //
-// TrainingJobDefinition describes the training job that each trial runs.
+// TrainingJobDefinition describes the training jobs (trials) that a tuning job runs.
 type TrainingJobDefinitionApplyConfiguration struct {
 	// definitionName tells several definitions apart: up to 64 letters, digits and inner hyphens.
 	DefinitionName *string `json:"definitionName,omitempty"`
