@@ -54,12 +54,12 @@ func BenchmarkChurn(b *testing.B) {
 func (r fixture) runBatch(b *testing.B, j jobs, first int) {
 	forEach(b, first, first+churnBatch, clients, func(number int) error { return j.post(j.jobOnNode(number)) })
 	pods := r.runPods(b, j.namespace, 2*churnBatch)
-	r.awaitJobs(b, j.namespace, v2beta1.JobRunning, churnBatch)
+	r.awaitRunningJobs(b, j.namespace, churnBatch)
 	for i, pod := range pods {
 		if pod.Labels[v2beta1.JobRoleLabel] == "launcher" {
 			harness.Check(b, r.setStatus(b, &pods[i], podSucceeded))
 		}
 	}
-	r.awaitJobs(b, j.namespace, v2beta1.JobRunning, 0)
+	r.awaitRunningJobs(b, j.namespace, 0)
 	forEach(b, max(first-churnKept, 0), first+churnBatch-churnKept, clients, j.remove)
 }

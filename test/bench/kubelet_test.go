@@ -78,14 +78,14 @@ func (j jobs) jobOnNode(number int) *v2beta1.MPIJob {
 	return job
 }
 
-// awaitJobs waits until exactly that many of the namespace's jobs are in a state.
-func (r fixture) awaitJobs(b *testing.B, namespace, state string, count int) {
+// awaitRunningJobs waits until exactly that many of the namespace's jobs are running.
+func (r fixture) awaitRunningJobs(b *testing.B, namespace string, count int) {
 	harness.Eventually(b, func() error {
 		found := &metav1.PartialObjectMetadataList{}
 		found.SetGroupVersionKind(v2beta1.SchemeGroupVersion.WithKind("MPIJobList"))
-		harness.Check(b, r.server.Client.List(b.Context(), found, client.InNamespace(namespace), client.MatchingFields{"status.state": state}))
+		harness.Check(b, r.server.Client.List(b.Context(), found, client.InNamespace(namespace), client.MatchingFields{"status.state": v2beta1.JobRunning}))
 		if len(found.Items) != count {
-			return fmt.Errorf("%d of %d jobs are %s", len(found.Items), count, state)
+			return fmt.Errorf("%d of %d jobs are running", len(found.Items), count)
 		}
 		return nil
 	})

@@ -25,7 +25,7 @@ func BenchmarkAtRest(b *testing.B) {
 		})
 		r.runPods(b, j.namespace, 2*step)
 	}
-	r.awaitJobs(b, j.namespace, v2beta1.JobRunning, count)
+	r.awaitRunningJobs(b, j.namespace, count)
 	r.waitForIdle(b, time.Second)
 
 	writes := func() float64 {

@@ -38,7 +38,7 @@ func (r fixture) timeRestart(b *testing.B, prepare func(*testing.B, *v2beta1.MPI
 func (r fixture) failWorker(b *testing.B, job *v2beta1.MPIJob) func() {
 	harness.Check(b, r.cluster.Client.Create(b.Context(), job))
 	pods := r.runPods(b, job.Namespace, gangWorkers+1)
-	r.awaitJobs(b, job.Namespace, v2beta1.JobRunning, 1)
+	r.awaitRunningJobs(b, job.Namespace, 1)
 	return func() { harness.Check(b, r.setStatus(b, &pods[gangWorkers], podFailed)) }
 }
 
