@@ -49,7 +49,7 @@ func (r *reconciler) apply(ctx context.Context, job mpi.Job, plan mpi.Plan) erro
 		launcherErr = r.create(ctx, job, plan.Launcher)
 	}
 	if err := inBatches(plan.KillRanks, func(pod *corev1.Pod) error { return r.killRanks(ctx, job, pod) }); err != nil {
-		return err
+		return cmp.Or(launcherErr, err)
 	}
 	if err := cmp.Or(launcherErr, inBatches(plan.Edits, func(edit mpi.Edit) error { return r.patch(ctx, edit.From, edit.To) })); err != nil {
 		return err
