@@ -4,6 +4,7 @@ kind: Service
 metadata:
   {{- include "mlplane.metadata" (list . "mlplane" (dict "app.kubernetes.io/component" "api")) | nindent 2 }}
 spec:
+  type: ClusterIP
   selector: {{ $selector }}
   ports:
   - {name: https, port: 443, targetPort: https}
