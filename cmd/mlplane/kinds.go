@@ -56,6 +56,7 @@ func (o *kindOptions) kinds(env genericregistry.Environment) ([]genericregistry.
 }
 
 // controllers returns every controller under its name in --controllers.
+// FindOrphans runs after a restore, and lists the external resources that no stored object accounts for.
 func (o *kindOptions) controllers() map[string]controllers.Controller {
 	return map[string]controllers.Controller{
 		"mpijob": {Kind: kinds.MPIJob.Untyped(), Setup: mpijobcontroller.Setup(o.mpi)},

@@ -78,6 +78,7 @@ func addLoggingFlags(flags *pflag.FlagSet, logging *logsapi.LoggingConfiguration
 
 func selectControllers(known map[string]controllers.Controller, names, groups []string) ([]controllers.Controller, error) {
 	// Jobs that were migrated from a CRD cannot be deleted without this controller, so it runs even with --controllers=none.
+	// Secondary means that it is not the main controller of its kind.
 	selected := []controllers.Controller{{Kind: kinds.MPIJob.Untyped(), Setup: cascade.Setup, Secondary: true}}
 	if slices.Equal(names, []string{"none"}) {
 		names = nil

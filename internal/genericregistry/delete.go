@@ -15,6 +15,7 @@ func (d *Definition[T, Spec, Status]) withAdmitDelete(admit rest.ValidateObjectF
 		return admit
 	}
 	return func(ctx context.Context, object runtime.Object) error {
+		// hub is the internal version of the kind, and public casts it to the versioned type T.
 		if err := d.AdmitDelete(ctx, object.(*hub[T, Spec, Status]).public()); err != nil {
 			return err
 		}

@@ -114,6 +114,7 @@ func (s *Storage) put(ctx context.Context, key string, source *unstructured.Unst
 
 func (d *Definition[T, Spec, Status]) adopt(object runtime.Object, storedVersion string) {
 	if d.Adopt != nil {
+		// hub is the internal version of the kind, and public casts it to the versioned type T.
 		d.Adopt(object.(*hub[T, Spec, Status]).public(), storedVersion)
 	}
 }

@@ -19,6 +19,7 @@ func (d *Definition[T, Spec, Status]) TypeErrors(manifest []byte) field.ErrorLis
 
 // Manifest implements Kind.
 func (d *Definition[T, Spec, Status]) Manifest(stored *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	// hub is the internal version of the kind, and public casts it to the versioned type T.
 	var object hub[T, Spec, Status]
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, object.public()); err != nil {
 		return nil, err

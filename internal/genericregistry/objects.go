@@ -15,6 +15,7 @@ type objects[T, Spec, Status any] struct {
 	kind  string
 }
 
+// public casts an object from the internal version (hub) to the versioned type T.
 func (o objects[T, Spec, Status]) public(object runtime.Object) *T {
 	return object.(*hub[T, Spec, Status]).public()
 }

@@ -30,6 +30,7 @@ type Placeholder struct {
 }
 
 func (d *Definition[T, Spec, Status]) newPlaceholder(p Placeholder, created time.Time) runtime.Object {
+	// hub is the internal version of the kind, and public casts it to the versioned type T.
 	object := &hub[T, Spec, Status]{ObjectMeta: metav1.ObjectMeta{
 		Namespace: p.Name.Namespace, Name: p.Name.Name, UID: p.UID, Generation: 1, CreationTimestamp: metav1.NewTime(created),
 		Annotations: map[string]string{kinds.PlaceholderAnnotation: p.Message},

@@ -22,6 +22,7 @@ type Field[T any] struct {
 }
 
 func (d *Definition[T, Spec, Status]) selectableValues(object runtime.Object) (labels.Set, fields.Set, error) {
+	// hub is the internal version of the kind, and public casts it to the versioned type T.
 	obj := object.(*hub[T, Spec, Status])
 	values := generic.ObjectMetaFieldsSet(&obj.ObjectMeta, true)
 	for _, field := range d.Fields {

@@ -47,6 +47,7 @@ func (d *Definition[T, Spec, Status]) NewStorage(scheme *runtime.Scheme, getter 
 		return nil, err
 	}
 	config := *options.StorageConfig
+	// corrupt replaces each stored value that cannot be decoded with a placeholder: a stub with a name and no spec.
 	corrupt := &corruptObjects{
 		Codec: config.Codec, Transformer: cmp.Or(config.Transformer, identity.NewEncryptCheckTransformer()),
 		names: d.Names, objectType: reflect.TypeFor[*hub[T, Spec, Status]](), newPlaceholder: d.newPlaceholder,

@@ -19,6 +19,7 @@ import (
 )
 
 // strategy implements the create, update and delete strategies of the main resource.
+// Its objects are of the internal version, hub, whose method public casts them to the versioned type T.
 type strategy[T, Spec, Status any] struct {
 	runtime.ObjectTyper
 	names.NameGenerator
@@ -85,6 +86,7 @@ func (s strategy[T, Spec, Status]) Validate(ctx context.Context, object runtime.
 }
 
 // checkLimits runs before any other validation of an update, whose cost the limits bound.
+// They apply to the lengths of lists and maps, and to the depth of nesting.
 func (s strategy[T, Spec, Status]) checkLimits(_ context.Context, object, oldObject runtime.Object, _ *metav1.UpdateOptions) (registry.FinishFunc, error) {
 	obj, old := object.(*hub[T, Spec, Status]), oldObject.(*hub[T, Spec, Status])
 	errs := s.def.ValidateLimits(obj.public())

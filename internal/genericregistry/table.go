@@ -15,6 +15,7 @@ import (
 )
 
 // printer converts objects to tables for `kubectl get`.
+// The objects are of the internal version, hub, whose method public casts them to the versioned type T.
 type printer[T, Spec, Status any] struct {
 	columns []Column[T]
 }

@@ -47,6 +47,7 @@ func refetchKfDef(kfdef *v1.KfDef) (Patch, error) {
 // keepExportedStatus preserves the identity that the controller impersonates. An export from an older release has it only in the status.
 func keepExportedStatus(kfdef *v1.KfDef) []string {
 	if kfdef.Annotations[v1.ExportedStatusAnnotation] == "" && kfdef.Status.ActingIdentity != nil {
+		// This copies the identity from the status to the annotation.
 		kfdef.ExportStatus()
 	}
 	return nil

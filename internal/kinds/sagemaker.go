@@ -92,7 +92,7 @@ func stopTuningJob(job *v1.HyperparameterTuningJob) (Patch, error) {
 	return Patch{Path: []string{"spec", "stop"}, Value: true, Result: "will be stopped"}, nil
 }
 
-// retryRollout requires a failed rollout, which prevents redeploying a healthy endpoint by accident.
+// retryRollout requires a failed rollout (a creation or update of the endpoint), which prevents redeploying a healthy endpoint by accident.
 func retryRollout(deployment *v1.HostingDeployment) (Patch, error) {
 	switch ready := condition.Find(deployment.Status.Conditions, condition.Ready); {
 	case deployment.DeletionTimestamp != nil:

@@ -36,7 +36,8 @@ type Environment struct {
 	// Manager reads and writes our own kinds over the loopback connection. Its scheme includes the built-in kinds.
 	// Each controller has its own. It starts only on the leader, and only while the kind's API group is served.
 	Manager manager.Manager
-	// Host is the client configuration for the host cluster, with no client-side rate limit. It is nil when the server is standalone.
+	// Host is the client configuration for the Kubernetes cluster that this server extends, with no client-side rate limit.
+	// It is nil when the server is standalone.
 	// A controller that watches the host adds its own label-filtered cache to Manager.
 	Host *rest.Config
 	// DataDir is the data directory, which no other process uses.

@@ -29,6 +29,7 @@ import (
 
 // ReasonAwaitingRelease is the reason in the Ready condition of an object whose next step is blocked by a recovery hold:
 // a marker, set after a restore, that lets the controllers only observe the object until it is released.
+// A step is a write that the hold blocks: any write to the cluster or to AWS, or the deletion of the object.
 const ReasonAwaitingRelease = "AwaitingRelease"
 
 const (

@@ -63,6 +63,7 @@ func (c Controller) Run(ctx context.Context, connections Connections, onFailure 
 func (c Controller) runManager(ctx context.Context, connections Connections) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	// The observeonly wrappers block external writes and deletions while a reconcile is observe-only. Other requests pass.
 	mgr, err := manager.New(observeonly.Loopback(connections.Loopback), manager.Options{
 		Scheme:     connections.Scheme,
 		Cache:      cache.Options{DefaultTransform: cache.TransformStripManagedFields()},

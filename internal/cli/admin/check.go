@@ -91,6 +91,7 @@ func (c *checker) adoption(ctx context.Context, group apiservice.Group, dropVers
 			c.print("skip", "%s stays with %s", version, strings.Join(foreign, ", "))
 		}
 	}
+	// Dropped describes the API versions that the administrator has agreed to stop serving.
 	for _, effect := range result.Dropped {
 		c.print("drop", "%s", effect)
 	}
@@ -117,7 +118,8 @@ func (c *checker) versions(group apiservice.Group) {
 	}
 }
 
-// requests lists each kind through the host. An APIService's Available condition is not enough, because its probe skips TLS verification.
+// requests lists each kind through the host (the cluster's kube-apiserver).
+// An APIService's Available condition is not enough, because its probe skips TLS verification.
 func (c *checker) requests(ctx context.Context, group apiservice.Group) {
 	for _, names := range genericregistry.NamesOf(c.kinds) {
 		if names.Group != group.Name || !group.IsRegistered() {

@@ -19,7 +19,7 @@ import (
 	"github.com/mlplane/mlplane/internal/genericregistry"
 )
 
-// Cluster holds an administrator's connection to a host cluster.
+// Cluster holds an administrator's connection to a host cluster: the Kubernetes cluster that mlplane extends.
 type Cluster struct {
 	config *rest.Config
 	client client.Client

@@ -21,6 +21,7 @@ func (c *Cluster) Members(namespace string) replication.RecordStore {
 
 // ListMembers prints the etcd members, their leader and their lag. It fails if it finds a problem.
 func (c *Cluster) ListMembers(ctx context.Context, namespace string) error {
+	// The record holds the status that each replica last reported. Current leaves out the replicas that no longer report.
 	record, err := c.Members(namespace).Get(ctx)
 	if err != nil {
 		return err

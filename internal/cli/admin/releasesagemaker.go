@@ -32,6 +32,7 @@ func (c *Cluster) ReleaseSageMaker(ctx context.Context, exportFile string) error
 	if err != nil {
 		return err
 	}
+	// The siblings are the objects of the kinds in this API group that mlplane does not serve.
 	siblings, err := cluster.FindSiblings(ctx, group.Group)
 	if err != nil {
 		return err

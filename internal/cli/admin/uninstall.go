@@ -111,6 +111,7 @@ func (c *Cluster) export(ctx context.Context, export Export) error {
 			if err != nil {
 				return fmt.Errorf("exporting %s %s/%s: %w", object.GetKind(), object.GetNamespace(), object.GetName(), err)
 			}
+			// This label marks a job whose children mlplane deletes in place of the garbage collector.
 			unstructured.RemoveNestedField(manifest.Object, "metadata", "labels", crdmigration.CascadeKey)
 			if export.ForTrainingOperator && object.GetKind() == kinds.MPIJob.Names.Kind {
 				if lost := convert.ToTrainingOperator(manifest); len(lost) > 0 {

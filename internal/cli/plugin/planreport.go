@@ -67,6 +67,7 @@ func reportOnCalls(plan *sagemakerv1.HostingDeploymentPlan) (report planReport) 
 		}
 		report.changes = append(report.changes, entry)
 	}
+	// The fleet is the instances behind the endpoint.
 	report.summary = counted(len(plan.Calls), "call") + " to SageMaker; no fleet is replaced"
 	if plan.ReplacesFleet {
 		report.summary = counted(len(plan.Calls), "call") + " to SageMaker; the fleet is replaced"
@@ -101,6 +102,7 @@ func reportOnObjects(plan *kfdefv1.KfDefPlan) (report planReport) {
 	for _, application := range plan.Summary.Applications {
 		report.subtotals = append(report.subtotals, application.Name+": "+describeCounts(application.ChangeCounts))
 	}
+	// Spared objects stay in the cluster, although the KfDef would no longer manage them.
 	for _, retained := range plan.Spared {
 		report.retained = append(report.retained, describe(retained.ObjectReference)+", because "+retained.Message)
 	}

@@ -24,6 +24,7 @@ const (
 	acceptTable = "application/json;as=Table;v=v1;g=meta.k8s.io"
 )
 
+// trials is the command that lists the trials of a tuning job: the training jobs that it has started.
 type trials struct {
 	*selection
 	output    *output

@@ -24,6 +24,7 @@ func (c *logs) printAllWorkers(ctx context.Context, t target, query url.Values) 
 	if err != nil {
 		return err
 	}
+	// An attempt is one run of the job's pods.
 	attempt, _ := strconv.ParseInt(query.Get("attempt"), 10, 64) // It is 0 without the flag.
 	workers := mpi.Job{MPIJob: object.(*v2beta1.MPIJob)}.WorkersWithLogs(attempt)
 	switch {

@@ -17,4 +17,5 @@ func NeedsRedeploy(reason string) bool {
 }
 
 // CannotFetch reports whether the controller ignores the refetch annotation of a KfDef with this Ready reason.
+// That annotation asks the controller to download the KfDef's sources again.
 func CannotFetch(reason string) bool { return reason == ReasonNoCluster || reason == ReasonNoIdentity }

@@ -29,6 +29,7 @@ func HostingDeployment(tree *Tree, deployment *v1.HostingDeployment, _ []Child) 
 		}
 		tree.Children = append(tree.Children, endpoint)
 	}
+	// A Rollout is one change to the endpoint. Scaling holds the in-place changes of weights or capacity that are running or have failed.
 	changes := status.Scaling
 	if status.Rollout != nil {
 		changes = append([]v1.Rollout{*status.Rollout}, changes...)
@@ -43,6 +44,7 @@ func HostingDeployment(tree *Tree, deployment *v1.HostingDeployment, _ []Child) 
 	for _, artifact := range status.ModelArtifacts {
 		tree.Children = append(tree.Children, Node{Name: "best trial of " + artifact.TuningJob, Detail: artifact.TrainingJobName, Notes: []string{artifact.ModelDataURL}})
 	}
+	// The inventory lists the models and endpoint configs that the controller may have created in SageMaker.
 	for _, entry := range status.Inventory {
 		if entry.Kind == v1.InventoryEndpointConfig {
 			tree.Children = append(tree.Children, configNode(entry, status))

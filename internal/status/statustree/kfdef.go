@@ -30,6 +30,7 @@ func KfDef(tree *Tree, kfdef *v1.KfDef, _ []Child) {
 	if identity := status.ActingIdentity; identity != nil {
 		tree.Detail = joinNonEmpty(tree.Detail, "acts as "+identity.Username)
 	}
+	// These are rendered objects whose API version the cluster no longer serves.
 	for _, object := range status.UnservedObjects {
 		tree.Children = append(tree.Children, Node{
 			Name: objectName(object.ObjectReference), State: "NotServed", Level: readiness.Stalled,

@@ -28,6 +28,7 @@ func TuningJob(tree *Tree, job *v1.HyperparameterTuningJob, _ []Child) {
 	if best := status.BestTrainingJob; best != nil {
 		tuningJob.Children = append(tuningJob.Children, trialNode("best trial", best))
 	}
+	// The parents are the earlier tuning jobs that a warm start builds on.
 	if best := status.OverallBestTrainingJob; best != nil {
 		tuningJob.Children = append(tuningJob.Children, trialNode("best with parents", best))
 	}

@@ -38,7 +38,7 @@ func newJob() *metav1.PartialObjectMetadata {
 	return job
 }
 
-// Setup adds the controller. It has its own cache, which holds only the marked jobs.
+// Setup adds the controller. It has its own cache, which holds only the marked jobs: those with the label crdmigration.CascadeKey.
 func Setup(env controllers.Environment) error {
 	if env.Host == nil {
 		return nil

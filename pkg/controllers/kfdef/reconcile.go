@@ -29,7 +29,7 @@ const resyncPeriod = 5 * time.Minute
 
 type reconciler struct {
 	client client.Client
-	// reader is uncached: a stale inventory would lose objects.
+	// reader is uncached: a stale status.inventory, the list of applied objects, would lose some of them.
 	reader client.Reader
 	events record.EventRecorder
 	caches caches
@@ -83,6 +83,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 }
 
 // needsRetry is false if a watch event will signal that the problem is resolved.
+// An Unapplied problem is one with applying or deleting an object, and not with its health.
 func needsRetry(problem apply.Problem) bool {
 	return problem.Unapplied() && problem.Reason != apply.ReasonWaitingForDependency || problem.Reason == apply.ReasonWaitingForServiceAccount
 }
@@ -98,6 +99,7 @@ func (v *reconciliation) install(ctx context.Context) ([]apply.Problem, error) {
 	if problem := kfdef.CheckAccess(v.cluster, v.object); problem != nil {
 		return nil, v.reportIdle(ctx, problem)
 	}
+	// A sync applies or deletes the KfDef's objects, impersonating the user in status.actingIdentity.
 	sync, err := v.cluster.NewSync(v.object, &v.applied)
 	if err != nil {
 		return nil, err
@@ -115,6 +117,7 @@ func (v *reconciliation) install(ctx context.Context) ([]apply.Problem, error) {
 			return nil, err
 		}
 	}
+	// A revision is the rendered form of the KfDef: the objects of each application.
 	revision, err := v.renderer.Render(ctx, v.object, sync.Secrets, &v.renders)
 	if err != nil {
 		return nil, err
@@ -173,7 +176,8 @@ func (v *reconciliation) uninstall(ctx context.Context) ([]apply.Problem, error)
 	return nil, nil
 }
 
-// reportRetained also logs, since a terminating namespace accepts no Events.
+// reportRetained names the objects that were left in the cluster instead of being deleted.
+// It also logs, since a terminating namespace accepts no Events.
 func (v *reconciliation) reportRetained(ctx context.Context, sync *apply.Sync) {
 	var notes []string
 	for _, retained := range sync.Retained {

@@ -27,7 +27,8 @@ const (
 )
 
 func (r *reconciler) apply(ctx context.Context, job mpi.Job, plan mpi.Plan) error {
-	// Dependencies come first, so that a worker is removed from the hostfile and the launcher's Role before its name is free.
+	// Dependencies are the children that the pods need, such as the Service and the ConfigMap.
+	// They come first, so that a worker is removed from the hostfile and the launcher's Role before its name is free.
 	var dependencyErr error
 	for _, dependency := range plan.Dependencies {
 		// Continuing could bind the launcher to another owner's Role.
@@ -43,7 +44,7 @@ func (r *reconciler) apply(ctx context.Context, job mpi.Job, plan mpi.Plan) erro
 	if err := cmp.Or(dependencyErr, deleteErr, forceErr); err != nil {
 		return err
 	}
-	// The new launcher's pod starts while the old ranks are killed. Its init container waits for that.
+	// The new launcher's pod starts while the old ranks (MPI processes) are killed. Its init container waits for that.
 	var launcherErr error
 	if plan.Launcher != nil {
 		launcherErr = r.create(ctx, job, plan.Launcher)
@@ -100,6 +101,7 @@ func (r *reconciler) syncDependency(ctx context.Context, job mpi.Job, dependency
 	exists := err == nil
 	owned := exists && metav1.IsControlledBy(dependency.Object, job)
 	switch {
+	// Mutate is nil for a dependency that should not exist.
 	case dependency.Mutate == nil && owned:
 		return r.remove(ctx, dependency.Object)
 	case dependency.Mutate == nil, dependency.UpdateOnly && !owned:

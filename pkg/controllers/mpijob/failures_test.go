@@ -11,6 +11,8 @@ import (
 	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
 )
 
+// RestartGang replaces every pod, RestartInPlace keeps the healthy workers' pods, and RestartForFree uses no retry.
+// gang, inPlace and elastic are specs with the failure actions RestartGang, RestartInPlace and ReplaceWorker.
 const rules = `runPolicy: {failurePolicy: {action: RestartGang, rules: [
   {action: FailJob, onExitCodes: [2, 143], role: Launcher}, {action: RestartForFree, onExitCodes: [2, 75]},
   {action: RestartInPlace, onReasons: [Error]}, {action: FailJob, onReasons: [Terminated]}]}}`

@@ -12,6 +12,7 @@ import (
 )
 
 func TestAJobRecoversFromTheLossOfAnyPodsNode(t *testing.T) {
+	// These are specs with the failure actions RestartGang (replace every pod), ReplaceWorker and RestartInPlace.
 	for _, policy := range []string{gang, elastic, inPlace} {
 		for _, role := range []string{"launcher", "worker"} {
 			for _, kind := range []string{"Job", "Pod"} {

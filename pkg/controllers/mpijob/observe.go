@@ -55,6 +55,7 @@ func (r *reconciler) nodeHealth(ctx context.Context, names []string, uncached bo
 	if err := r.host.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
 		return health, fmt.Errorf("listing the nodes: %w", err)
 	}
+	// An outage means that so many nodes are not ready that the control plane's network is the likely cause.
 	health.Outage = mpi.IsOutage(nodes.Items)
 	return health, nil
 }

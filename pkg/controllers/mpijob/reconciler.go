@@ -51,6 +51,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err := r.savedLogs.deleteOrphans(ctx, request.NamespacedName, stored.UID); err != nil {
 		return reconcile.Result{}, err
 	}
+	// A job is not Managed if runPolicy.managedBy names another controller.
 	if stored.UID == "" || !(mpi.Job{MPIJob: stored}).Managed() {
 		return reconcile.Result{}, nil
 	}
@@ -79,6 +80,7 @@ func (r *reconciler) sync(ctx context.Context, stored *v2beta1.MPIJob) (requeueA
 		job.ReportNoCluster(r.now())
 	case !runnable:
 		job.ReportUnbuildable(r.now())
+	// An attempt is one run of the job's pods. Its logs are pending from its end until they are saved.
 	case job.AttemptWithPendingLogs() != nil:
 		// The result is stored before any pod is deleted. A repeat after a crash would otherwise save fewer logs.
 		if err := r.saveLogs(ctx, job); err != nil {
@@ -148,6 +150,8 @@ func (r *reconciler) evaluate(ctx context.Context, stored *v2beta1.MPIJob, uncac
 	}
 	e.observed.Progress = r.progress.observe(ctx, e.job, e.observed)
 	now := r.now()
+	// Advance updates the status, and reports whether it made a decision. Status.Attempt.Launcher is a counter that
+	// increases when the launcher is to be replaced. Regroup then works out again which pods are current and which are obsolete.
 	if e.decided = e.job.Advance(e.observed, now); !e.decided {
 		e.plan = e.job.Plan(e.observed, now)
 	} else if e.job.Status.Attempt.Launcher != stored.Status.Attempt.Launcher {

@@ -23,6 +23,7 @@ func TestAWorkerMissingOnlyFromTheCacheIsNotLost(t *testing.T) {
 		}
 	}
 	delete(w.cached["Pod"], "demo-worker-1")
+	// The argument is the number of writes before the controller crashes; -1 means that it does not.
 	if err := w.reconcile(-1); err != nil {
 		t.Fatal(err)
 	}

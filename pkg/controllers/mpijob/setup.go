@@ -86,6 +86,7 @@ func Setup(options mpi.Options) controllers.Setup {
 	}
 }
 
+// collectLogs periodically garbage collects the pod logs that are saved in etcd.
 func (r *reconciler) collectLogs(ctx context.Context) error {
 	ctx = klog.NewContext(ctx, klog.Background().WithValues("controller", "mpijob"))
 	wait.UntilWithContext(ctx, func(ctx context.Context) {

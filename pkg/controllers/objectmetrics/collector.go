@@ -25,6 +25,7 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
+	// An attempt is one run of an MPIJob's pods. It is released if its pods are deleted because only some could be scheduled in time.
 	gpus             = describe("mlplane_mpijob_gpus", "GPUs that the pods of MPIJobs hold on nodes, by the job's state.", "state")
 	gpuSeconds       = describe("mlplane_mpijob_gpu_seconds_total", "GPU time that the pods of MPIJobs have held.")
 	lostGPUSeconds   = describe("mlplane_mpijob_lost_gpu_seconds_total", "GPU time of the attempts that failed, were disrupted or were released.")

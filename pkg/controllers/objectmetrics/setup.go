@@ -17,6 +17,7 @@ import (
 
 // Controller returns the exporter of one kind.
 func Controller(kind *kinds.Kind) controllers.Controller {
+	// Secondary means that this is not the main controller of the kind.
 	return controllers.Controller{Kind: kind, Secondary: true, Setup: func(env controllers.Environment) error {
 		return env.Manager.Add(manager.RunnableFunc(func(ctx context.Context) error { return export(ctx, env.Manager, kind) }))
 	}}

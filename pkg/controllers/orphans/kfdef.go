@@ -23,7 +23,8 @@ import (
 )
 
 // OfKfDefs returns the applied objects whose KfDef is not stored. If a restored KfDef is still observe-only (it has a hold),
-// an object that it applied after the backup is added to its inventory instead, so that it is pruned once the KfDef is released.
+// an object that it applied after the backup is added to its inventory (its list of applied objects) instead,
+// so that it is pruned once the KfDef is released.
 func OfKfDefs(ctx context.Context, env controllers.Environment) ([]recovery.Orphan, error) {
 	if env.Host == nil {
 		return nil, nil

@@ -39,7 +39,8 @@ func (b *backoff) next(outcome lifecycle.Outcome, failed, progressed bool) time.
 	}
 	if outcome.Watch != nil {
 		b.retry = 0
-		// A transition that has just begun is also described a few times, because configuration errors show early.
+		// With a Watch, the poller triggers the next reconcile.
+		// A transition that has just begun is also checked with a few Describe calls, because configuration errors show early.
 		if outcome.Level != readiness.Progressing || delay > b.pollInterval/2 {
 			return 0
 		}

@@ -22,6 +22,7 @@ func TestFailuresBackOffWhateverElseAReconcileDoes(t *testing.T) {
 	}
 
 	stable := lifecycle.Stalled("RolloutFailed", "")
+	// A Watch means that there is nothing to do until the poller sees the resource change in AWS.
 	stable.Watch = &lifecycle.Watch{}
 	if watched, next := delays.next(stable, false, false), delays.next(lifecycle.Waiting("Throttled", ""), true, false); watched != 0 || next != time.Second {
 		t.Errorf("a stable object is requeued after %s, and its next failure after %s", watched, next)

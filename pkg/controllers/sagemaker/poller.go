@@ -34,6 +34,7 @@ type Poller struct {
 	scopes  map[sagemaker.Scope]*scopeState
 }
 
+// watcher is an object whose SageMaker resource is polled. It is not a Kubernetes watch.
 type watcher struct {
 	lifecycle.Watch
 	key        client.ObjectKey
@@ -100,6 +101,7 @@ func (p *Poller) Poll(ctx context.Context, enqueue func(client.ObjectKey)) {
 				if scope.polls++; scope.polls%pollsPerDriftCheck == 0 {
 					p.requestDriftCheck(watchers, enqueue)
 				}
+				// AsPoll gives the calls a low priority in the client-side rate limiter.
 				for _, w := range p.changed(sagemaker.AsPoll(ctx), scope, watchers) {
 					enqueue(w.key)
 				}
@@ -110,6 +112,7 @@ func (p *Poller) Poll(ctx context.Context, enqueue func(client.ObjectKey)) {
 	polls.Wait()
 }
 
+// checkInputs enqueues the objects for which something that they depend on outside AWS has changed.
 func checkInputs(ctx context.Context, watchers []watcher, enqueue func(client.ObjectKey)) {
 	ctx, cancel := context.WithTimeout(ctx, inputsTimeout)
 	defer cancel()

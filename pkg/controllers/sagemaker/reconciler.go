@@ -84,6 +84,7 @@ func (r *Reconciler[T]) reconcile(ctx context.Context, key client.ObjectKey, pre
 		klog.FromContext(ctx).Info("Requeueing to retry a failed call that does not affect readiness", "reason", sagemaker.ReasonOf(rec.RetryLaterErr))
 		outcome.Watch, outcome.Done = nil, false
 	}
+	// A Watch means that there is nothing to do until the poller sees the resource change in AWS.
 	if outcome.Watch != nil && !outcome.Done {
 		r.Poller.Watch(key, rec.AWS, *outcome.Watch, previous.last)
 	}

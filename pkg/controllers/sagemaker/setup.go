@@ -57,7 +57,8 @@ func setup[T client.Object](kind lifecycle.Kind[T], names kinds.Names, connector
 			return err
 		}
 		deps := lifecycle.Dependencies{Connector: connector, APIReader: uncached, StoreID: env.StoreID, Host: host, Clock: clock.RealClock{}}
-		// Every recovery restarts the controllers and adds this hold, which the search for orphans removes only after the setup.
+		// StoreRecovered is true after a restore, when the store may lack objects whose resources still exist in AWS.
+		// Every restore restarts the controllers and adds this marker (a hold). The search for such resources removes it only after the setup.
 		_, deps.StoreRecovered = env.Holds.Get(recovery.SearchID(names.Singular()))
 		poller := NewPoller(kind.List, deps.Clock)
 		polls := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {

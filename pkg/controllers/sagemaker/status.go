@@ -55,6 +55,7 @@ func (w *statusWriter[T]) finish(ctx context.Context, rec *lifecycle.Reconciliat
 	syncedBefore := ptr.Deref(condition.Find(status.Conditions, v1.ConditionSynced), condition.Condition{})
 	generation, now := w.obj.GetGeneration(), w.Clock.Now()
 
+	// queued means that the call only has to wait: for the client-side rate limit, or for AWS to show an earlier write (StaleRead).
 	queued := failure != nil && (failure.Reason == sagemaker.RateLimited || failure.Reason == sagemaker.StaleRead)
 	if failure == nil || before.ObservedGeneration != generation || !keepsReadiness(status.Conditions, failure.Reason, rec.Described) {
 		readiness.Report(&status.Conditions, state, generation, now)
@@ -106,6 +107,8 @@ func keepsReadiness(conditions []condition.Condition, reason sagemaker.Reason, d
 	return reason == sagemaker.RateLimited || resourceStalled
 }
 
+// reportSync sets the Synced condition, which says whether the calls to AWS succeeded.
+// status.additional holds SageMaker's reason for a failure, or else the error of the last call.
 func (w *statusWriter[T]) reportSync(status *v1.CommonStatus, sageMakerStatus *string, failure *sagemaker.Error) {
 	synced := condition.Condition{Type: v1.ConditionSynced, Status: metav1.ConditionTrue, ObservedGeneration: w.obj.GetGeneration(), Reason: "Synced"}
 	if last := condition.Find(status.Conditions, v1.ConditionSynced); last != nil && status.Additional == last.Message {

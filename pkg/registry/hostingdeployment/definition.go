@@ -45,6 +45,7 @@ func New(env genericregistry.Environment, connector *sagemaker.Connector) generi
 	}
 }
 
+// requestOf collects what the writer needs permission to use: IAM roles, Secrets and tuning jobs.
 func requestOf(deployment *v1.HostingDeployment) *admission.Request {
 	if deployment == nil {
 		return nil

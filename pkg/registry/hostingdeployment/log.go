@@ -20,7 +20,7 @@ func newLog(deployments genericregistry.Objects[v1.HostingDeployment], connector
 			return nil, err
 		}
 		locate := func(ctx context.Context, d *v1.HostingDeployment) (*cloudwatch.Source, error) {
-			// The controller makes the same calls, and has priority.
+			// AsPoll gives these calls a low priority in the rate limiter, because the controller makes the same ones.
 			return hosting.LocateLog(sagemaker.AsPoll(ctx), connector, d, o.Variant)
 		}
 		return cloudwatch.Open(ctx, logs.Window{

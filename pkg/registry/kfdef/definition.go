@@ -45,6 +45,7 @@ type admission struct {
 
 func (a admission) prepare(ctx context.Context, obj, old *kfdefv1.KfDef) {
 	if old == nil {
+		// ExportStatus copies the status fields that must survive an export to an annotation. ImportStatus reads them back.
 		obj.ImportStatus()
 	} else {
 		// An object from an older release has no status.renderMode. It must be inferred from the spec before this edit.

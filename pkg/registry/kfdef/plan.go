@@ -31,6 +31,7 @@ type planner struct {
 	options *kfdef.Options
 }
 
+// plan previews what the controller would change. Host is the Kubernetes cluster that this server extends.
 func (p planner) plan(ctx context.Context, write planrest.Write[*kfdefv1.KfDef]) (*kfdefv1.KfDefPlan, error) {
 	if p.Host == nil {
 		return nil, apierrors.NewBadRequest("a KfDef cannot be planned: " + kfdef.CheckAccess(nil, write.Object).Message)

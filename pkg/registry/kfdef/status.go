@@ -11,7 +11,7 @@ import (
 )
 
 // copyControllerStatus copies the fields that only the controller may write. They decide what is deleted, and which
-// revisions and Secrets are used.
+// source revisions (commits or digests, in ReposCache) and Secrets are used.
 func copyControllerStatus(to, from *kfdefv1.KfDefStatus) {
 	to.Inventory, to.ReposCache, to.Secrets, to.LastHandledRefetch = from.Inventory, from.ReposCache, from.Secrets, from.LastHandledRefetch
 }
@@ -27,6 +27,7 @@ func protectStatus(ctx context.Context, obj, old *kfdefv1.KfDef) {
 		}
 	}
 	obj.Status.RenderMode = obj.EffectiveRenderMode()
+	// This copies the status fields that must survive an export to an annotation.
 	obj.ExportStatus()
 }
 

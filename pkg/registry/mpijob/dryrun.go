@@ -52,6 +52,7 @@ func newDryRunner(pods corev1client.PodsGetter, hasPolicies func() bool, options
 func (d *dryRunner) admit(ctx context.Context, job, old *v2beta1.MPIJob) check.Findings {
 	var found check.Findings
 	j := mpi.Job{MPIJob: &v2beta1.MPIJob{ObjectMeta: job.ObjectMeta, Spec: job.Spec}, Options: d.options}
+	// Skip a job that another controller runs (runPolicy.managedBy), or whose spec is too invalid to build pods from.
 	if !j.Managed() || !j.Buildable() {
 		return found
 	}

@@ -57,6 +57,8 @@ func (p podLogs) open(ctx context.Context, job *v2beta1.MPIJob, options *v2beta1
 		return nil, logs.BadRequest("this server has no cluster, so the job has no pods: start it with --kubeconfig or --in-cluster")
 	}
 	j := mpi.Job{MPIJob: job}
+	// An attempt is one run of the job's pods. This is nil unless the request is for the logs that were saved when one ended.
+	// The second argument says whether the pod is known to be gone.
 	attempt, err := j.SavedAttemptFor(options, false)
 	if err != nil {
 		return nil, err

@@ -31,6 +31,7 @@ func New(env genericregistry.Environment, connector *sagemaker.Connector) generi
 		Admit: func(ctx context.Context, obj, old *job) check.Findings {
 			return checker.Admit(ctx, requestOf(obj), requestOf(old))
 		},
+		// Adopt prepares an object that is migrated from a CRD. DropValueSources removes references to Secrets.
 		// A CRD that keeps unknown fields would have let users set these without the permissions that they need.
 		Adopt: func(j *job, _ string) {
 			j.Spec.AdoptExisting, j.Status.AWS = nil, nil
@@ -50,6 +51,7 @@ func New(env genericregistry.Environment, connector *sagemaker.Connector) generi
 	}
 }
 
+// requestOf collects what the writer needs permission to use: IAM roles and Secrets.
 func requestOf(j *job) *admission.Request {
 	if j == nil {
 		return nil

@@ -15,6 +15,7 @@ import (
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
+// newLog serves the log of one trial (training job). boards ranks the trials of each tuning job.
 func newLog(jobs genericregistry.Objects[job], boards *tuning.Leaderboards, connector *sagemaker.Connector) rest.Storage {
 	return logrest.New(jobs, func(ctx context.Context, j *job, o *v1.HyperparameterTuningJobLogOptions) (logs.Log, error) {
 		trial := o.Trial
