@@ -28,6 +28,7 @@ func outcome(t *testing.T, access *harness.Access, path string) string {
 	return err.Error()
 }
 
+// standalone is a server without a cluster. hosted is one that is aggregated into the cluster that host returns.
 func TestStandaloneNeedsCredentials(t *testing.T) {
 	admin, jobs := standalone().Access, harness.MPIJob.Path("any")
 	nobody, withToken := admin.WithToken(t, ""), admin.WithToken(t, "secret-token")
@@ -69,6 +70,7 @@ func TestStandaloneNeedsCredentials(t *testing.T) {
 func TestClientCAFileAddsACA(t *testing.T) {
 	caFile := harness.Write(t, "ca.crt", string(cluster().Config.CAData))
 	server := harness.StartServer(t, harness.ServerOptions{Args: append([]string{"--client-ca-file", caFile}, noControllers...)})
+	// Directly connects to the server's own port with a cluster user's credentials.
 	for _, access := range []*harness.Access{server.Access, server.Directly(t, cluster().Access)} {
 		harness.Contains(t, outcome(t, access, harness.MPIJob.Path("any")), "OK")
 	}

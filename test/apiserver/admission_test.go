@@ -73,6 +73,7 @@ func TestValidatingPoliciesApply(t *testing.T) {
 {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicyBinding", "metadata": {"name": %[1]q},
  "spec": {"policyName": %[1]q, "validationActions": ["Deny"]}}`, namespace, matchJobs("resourceRules", namespace)), "create", "-f", "-")
 	old := harness.MPIJob.In("v1alpha2")
+	// Edit raises the number of workers above the limit.
 	eventuallyRejected(t, old.Edit(t, old.Example(t, namespace, "large"), 1), "too many workers")
 	harness.Check(t, host().Client.Create(ctx, old.Example(t, namespace, "small")))
 }

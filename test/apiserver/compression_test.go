@@ -16,6 +16,7 @@ import (
 )
 
 func TestOnlyALargeListIsCompressedAndOnlyOnRequest(t *testing.T) {
+	// The routes are through kube-apiserver, and straight to a server without a cluster.
 	eachRoute(t, func(t *testing.T, access *harness.Access, namespace string) {
 		for i := range 3 {
 			job := harness.MPIJob.Example(t, namespace, fmt.Sprint("n", i))

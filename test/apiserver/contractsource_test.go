@@ -20,6 +20,7 @@ import (
 
 var updateContract = flag.Bool("update-contract", false, "Rewrite "+contractFile+" from the upstream CRDs.")
 
+// The contract is the checked-in list of the fields of the CRDs that mlplane replaces.
 func TestContractMatchesTheUpstreamCRDs(t *testing.T) {
 	files, err := filepath.Glob(harness.Shared(t, "schemas", "*.yaml"))
 	harness.Check(t, err)

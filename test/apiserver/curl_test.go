@@ -66,6 +66,7 @@ spec:
     Launcher:
       template: {spec: {containers: [{name: l, image: mpi, args: [-n, 4], resources: {limits: {memory: 4GB}}}]}}
 `
+	// The routes are through kube-apiserver, and straight to a server without a cluster.
 	eachRoute(t, func(t *testing.T, access *harness.Access, namespace string) {
 		for _, how := range [][]string{{"create"}, {"apply"}, {"apply", "--server-side"}} {
 			printed, _ := access.TryKubectl(t, manifest, append(how, "-n", namespace, "-f", "-")...)

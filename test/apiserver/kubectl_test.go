@@ -24,6 +24,7 @@ func stored(t *testing.T, access *harness.Access, object *unstructured.Unstructu
 func TestKubectlCanUseEveryVerb(t *testing.T) {
 	eachKind(t, func(t *testing.T, access *harness.Access, namespace string, kind harness.Kind) {
 		object, name := kind.Example(t, namespace, "demo"), kind.String()+"/demo"
+		// Edit makes the nth of a series of valid changes to the spec.
 		edited := func(n int64) string { return harness.JSON(t, kind.Edit(t, object, n)) }
 		kubectl := func(stdin string, args ...string) string {
 			t.Helper()
@@ -106,6 +107,7 @@ func TestKubectlExplainsEveryKind(t *testing.T) {
 }
 
 func TestCategoriesAndShortNames(t *testing.T) {
+	// The routes are through kube-apiserver, and straight to a server without a cluster.
 	eachRoute(t, func(t *testing.T, access *harness.Access, namespace string) {
 		createOneOfEach(t, access, namespace)
 		for query, want := range map[string]int{"ml": 4, "all": 1, "mj": 1, "mpij": 1} {
@@ -133,6 +135,7 @@ func TestNamespaceWithEveryKindDeletes(t *testing.T) {
 	host().Kubectl(t, "", "delete", "namespace", namespace, "--timeout=2m")
 	for _, kind := range harness.AllKinds {
 		left := kind.List()
+		// hosted is the mlplane server behind the cluster that host returns. Its client bypasses kube-apiserver.
 		harness.Check(t, hosted().Client.List(context.Background(), left, client.InNamespace(namespace)))
 		if len(left.Items) > 0 {
 			t.Errorf("a %s outlived its namespace", kind.Kind)

@@ -116,6 +116,7 @@ func TestTheLargestAcceptedObjectCanBeDeleted(t *testing.T) {
 }
 
 func TestANamespaceSelectorSpansAllPages(t *testing.T) {
+	// The routes are through kube-apiserver, and straight to a server without a cluster.
 	eachRoute(t, func(t *testing.T, access *harness.Access, namespace string) {
 		for i := range 10 {
 			harness.Check(t, access.Client.Create(ctx, harness.MPIJob.Example(t, namespace, fmt.Sprint("job", i))))

@@ -64,6 +64,7 @@ func TestOverloadIsRejectedWith429(t *testing.T) {
 	namespace := host().Namespace(t)
 	host().Kubectl(t, "", "-n", namespace, "create", "role", "jobs", "--verb=create", "--resource=mpijobs.kubeflow.org")
 	host().Kubectl(t, "", "-n", namespace, "create", "rolebinding", "jobs", "--role=jobs", "--serviceaccount="+namespace+":busy")
+	// standalone is a server without a cluster, and hosted the one behind the host cluster. Directly bypasses kube-apiserver.
 	for name, route := range map[string]struct{ user, admin *harness.Access }{
 		"standalone":      {standalone().WithToken(t, "secret-token"), standalone().Access},
 		"behind the host": {hosted().Directly(t, host().ServiceAccount(t, namespace, "busy")), hosted().Access},

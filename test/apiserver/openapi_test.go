@@ -70,6 +70,7 @@ func (m models) resolve(schema spec.Schema) (spec.Schema, string) {
 
 func TestOpenAPIV2IsValidInBothEncodings(t *testing.T) {
 	t.Parallel()
+	// The routes are through the host cluster's kube-apiserver, and straight to a standalone server (one without a cluster).
 	eachRoute(t, func(t *testing.T, access *harness.Access, _ string) {
 		served := servedModels(t, access)
 		for name := range served {

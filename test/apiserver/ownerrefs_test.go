@@ -12,6 +12,7 @@ import (
 )
 
 func TestOwnerReferencesNeedThePermissionToDelete(t *testing.T) {
+	// host is the Kubernetes cluster whose kube-apiserver proxies to mlplane.
 	namespace := host().Namespace(t)
 	harness.Check(t, host().Client.Create(ctx, harness.MPIJob.Example(t, namespace, "training")))
 	host().Kubectl(t, "", "-n", namespace, "create", "role", "patcher", "--verb", "get,patch", "--resource", "mpijobs")

@@ -29,6 +29,7 @@ func jobClient(t *testing.T, access *harness.Access, mediaType string) *rest.RES
 
 func TestMPIJobsAreTheSameAsProtobuf(t *testing.T) {
 	t.Parallel()
+	// The routes are through kube-apiserver, and straight to a server without a cluster.
 	eachRoute(t, func(t *testing.T, access *harness.Access, namespace string) {
 		binary, text := jobClient(t, access, runtime.ContentTypeProtobuf), jobClient(t, access, runtime.ContentTypeJSON)
 		jobs := func(request *rest.Request) *rest.Request { return request.Namespace(namespace).Resource("mpijobs") }

@@ -80,6 +80,7 @@ func TestWatchSendsInitialEventsThenABookmark(t *testing.T) {
 	})
 }
 
+// The resource versions come from other etcd data than this server's.
 func TestWatchFromAnotherStoreIsToldToListAgain(t *testing.T) {
 	curl := curler(t, standalone().Access)
 	for _, version := range []string{"123456", "9000000000000000"} {
@@ -133,6 +134,7 @@ func TestFinalizersBlockDeletion(t *testing.T) {
 
 func TestForegroundDeletionEnds(t *testing.T) {
 	t.Parallel()
+	// The routes are through kube-apiserver, and straight to a standalone server (one without a cluster).
 	eachRoute(t, func(t *testing.T, access *harness.Access, namespace string) {
 		object := harness.MPIJob.Example(t, namespace, "demo")
 		harness.Check(t, access.Client.Create(ctx, object))

@@ -17,7 +17,8 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-// step is a patch that leads to a state. A patch that starts with "status" is sent to the status subresource.
+// step is a patch that leads to a state, the summary in an object's State column.
+// A patch that starts with "status" is sent to the status subresource.
 type step struct{ patch, state string }
 
 const (

@@ -121,6 +121,7 @@ func TestEveryValueGivesValidObjects(t *testing.T) {
 		cluster().InstallCRD(t, harness.NewCRD("monitoring.coreos.com", kind, "v1"))
 	}
 	helm(t, "lint", "--strict", chart, "--values", values)
+	// With adoption, mlplane takes over from the CRDs that it replaces.
 	for _, more := range []string{"replicas=5", "externalEtcd.secretName=etcd", "adoption.enabled=true,adoption.dropVersions={kubeflow.org/v1}"} {
 		rendered := render(t, "--values", values, "--set", more)
 		harness.Eventually(t, func() error {

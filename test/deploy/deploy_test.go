@@ -22,6 +22,7 @@ func TestMain(m *testing.M) { harness.Main(m) }
 var cluster = harness.PerPackage(harness.StartCluster)
 
 // install applies an overlay as docs/install.md shows it, and returns the pod that it describes.
+// flavor is a directory of artifacts/deploy.
 func install(t *testing.T, flavor string, more ...string) corev1.PodTemplateSpec {
 	t.Helper()
 	dir := t.TempDir()

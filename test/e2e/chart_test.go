@@ -14,7 +14,7 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-// rolloutTimeout allows for three servers on one emulated node.
+// rolloutTimeout allows for three servers on one node, which is an emulated virtual machine (hack/vmcluster).
 const rolloutTimeout = "--timeout=15m"
 
 func helm(t *testing.T, args ...string) {
@@ -147,6 +147,7 @@ func writeContinuously(t *testing.T) (stop func()) {
 	return stop
 }
 
+// "single" is the one-replica kustomize install in artifacts/deploy/single.
 func TestMoveFromSingleToTheChart(t *testing.T) {
 	bootForChart(t)
 	kubectl(t, "apply", "-k", harness.Path("artifacts", "deploy", "single"))

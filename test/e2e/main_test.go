@@ -1,6 +1,7 @@
 //go:build e2e
 
-// Package e2e tests on the local cluster's real node. `make e2e` builds what it needs, and runs it.
+// Package e2e tests on a real node, which hack/vmcluster boots in an emulated virtual machine.
+// `make e2e` builds what it needs, and runs it.
 package e2e
 
 import (
@@ -46,7 +47,8 @@ func vmcluster(t *testing.T, args ...string) {
 	run(t, harness.Path("hack", "vmcluster"), args...)
 }
 
-// On a busy machine the emulated server can miss the host's five-second probe, and is then unavailable for a while.
+// On a busy machine the server, on its emulated node, can miss kube-apiserver's five-second availability check,
+// and is then unavailable for a while.
 var unavailable = regexp.MustCompile(`ServiceUnavailable|currently unable to handle the request|doesn't have a resource type|no matches for kind`)
 
 // kubectl waits for the server to be available, and fails the test on any other error.

@@ -33,7 +33,8 @@ func awaitSuccess(t *testing.T, job string) {
 	kubectl(t, "wait", "mpijob/"+job, "--for=condition=Succeeded", "--timeout=0")
 }
 
-// awaitSteps waits until an attempt has saved a checkpoint. That takes longer than harness.Eventually allows on an emulated node.
+// awaitSteps waits until an attempt (one run of the job, numbered from 1) has saved a checkpoint.
+// That takes longer than harness.Eventually allows on an emulated node.
 func awaitSteps(t *testing.T, attempt int) {
 	t.Helper()
 	for deadline := time.Now().Add(10 * time.Minute); ; time.Sleep(2 * time.Second) {
@@ -68,6 +69,7 @@ func testCheckpoint(t *testing.T) {
 	awaitSteps(t, 2)
 	stopped := strings.TrimSpace(inWorker("kill -STOP $(pidof checkpoint) && pidof checkpoint"))
 	awaitSteps(t, 3)
+	// A restart in place kills the ranks and starts a new launcher, but keeps the worker pods.
 	if workerUID() != worker {
 		t.Error("a restart in place replaced the worker")
 	}

@@ -13,6 +13,7 @@ import (
 
 // putAlarm ignores the tags of an alarm that exists, as the API reference of PutMetricAlarm says.
 func (r *region) putAlarm(in *cloudwatch.PutMetricAlarmInput) (*cloudwatch.PutMetricAlarmOutput, *Error) {
+	// at returns the state at a given time: r.now for writes, and r.asOf, which may lag, for reads.
 	if existing := r.alarms.at(*in.AlarmName, r.now); existing != nil {
 		in.Tags = existing.Tags
 	}

@@ -31,7 +31,8 @@ func resourceID(endpoint, variant string) string {
 	return "endpoint/" + endpoint + "/variant/" + variant
 }
 
-// editTarget changes a copy of a target, because history keeps the earlier states.
+// editTarget changes a copy of a target, because r.targets keeps the earlier states for stale reads.
+// Writes see the state at r.now, and reads that at r.asOf, which may lag.
 func (r *region) editTarget(id *string, dimension types.ScalableDimension, edit func(*Target) *Error) *Error {
 	found := r.targets.at(aws.ToString(id), r.now)
 	if found == nil || found.ScalableDimension != dimension {

@@ -1,8 +1,8 @@
 // Package emulator is a stateful fake of the parts of SageMaker, Application Auto Scaling, CloudWatch and STS that mlplane uses.
 //
 // Each rule names its source: AWS's API reference, the SageMaker developer guide, or a user's report. It has never been
-// compared with the real services. An image with the tag "broken" fails wherever it runs, and the first trial of one with
-// the tag "diverges" reports NaN. An access key that ends in 12 digits belongs to that account.
+// compared with the real services. An image with the tag "broken" fails wherever it runs, and the first trial (training job)
+// of one with the tag "diverges" reports NaN. An access key that ends in 12 digits belongs to that account.
 package emulator
 
 import (

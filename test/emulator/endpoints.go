@@ -30,6 +30,7 @@ func (r *region) setStatus(e endpoint, status types.EndpointStatus, from time.Ti
 // idle returns a copy of an endpoint that accepts a call. The API reference of DescribeEndpoint describes the statuses,
 // and the messages are those that users report.
 func (r *region) idle(name *string, deleting bool) (endpoint, *Error) {
+	// at returns the state at a given time: r.now for writes, and r.asOf, which may lag, for reads.
 	e := r.endpoints.at(aws.ToString(name), r.now)
 	if e == nil {
 		return endpoint{}, r.noEndpoint(aws.ToString(name))
@@ -112,6 +113,7 @@ func (r *region) createEndpoint(in *sdk.CreateEndpointInput) (*sdk.CreateEndpoin
 	if failure := r.setTags(arn, nil, in.Tags); failure != nil {
 		return nil, failure
 	}
+	// The outcome is recorded now, and takes effect after r.step, the duration of a transition.
 	r.setStatus(e, types.EndpointStatusCreating, r.now)
 	if e.FailureReason = r.deployFailure(reason); e.FailureReason != nil {
 		r.setStatus(e, types.EndpointStatusFailed, r.now.Add(r.step))

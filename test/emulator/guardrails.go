@@ -43,6 +43,7 @@ func (r *region) checkGuardrails(name string, config *sdk.DescribeEndpointConfig
 		instances += aws.ToInt32(variant.InitialInstanceCount)
 		unsupportedRolling := guardrails.RollingUpdatePolicy != nil && (len(config.ProductionVariants) > 1 || variant.ServerlessConfig != nil)
 		if unsupportedRolling || variant.AcceleratorType != "" || strings.HasPrefix(string(variant.InstanceType), "ml.inf1.") {
+			// An unsafe call is one that AWS accepts, but that damages a live endpoint.
 			r.recordUnsafeCall("endpoint %s ignored its guardrails, and shifted all traffic at once", name)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sagemaker/types"
 )
 
-// job is a tuning job. Its trials (training jobs) and status are computed from the clock.
+// job is a tuning job. Its trials (training jobs) and status are computed from the clock. Each trial takes step.
 type job struct {
 	*sdk.CreateHyperParameterTuningJobInput
 	arn     string
@@ -136,6 +136,7 @@ func (r *region) jobNamed(name *string, when time.Time) (*job, *Error) {
 }
 
 func (r *region) describeJob(in *sdk.DescribeHyperParameterTuningJobInput) (*sdk.DescribeHyperParameterTuningJobOutput, *Error) {
+	// r.asOf is the time that reads see. It lags behind r.now in a stale read.
 	j, failure := r.jobNamed(in.HyperParameterTuningJobName, r.asOf)
 	if failure != nil {
 		return nil, failure

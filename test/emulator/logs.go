@@ -45,7 +45,8 @@ func (e *Emulator) Log(account, region string, lines ...LogLine) {
 	r.lines = append(r.lines, lines...)
 }
 
-// logEvents returns a group's events: those given to Log, and what its trials or its endpoint have printed so far.
+// logEvents returns a group's events: those given to Log, and what its training jobs or its endpoint have
+// printed by r.asOf, the time that reads see.
 func (r *region) logEvents(group string) []logEvent {
 	var events []logEvent
 	add := func(id string, line LogLine) {

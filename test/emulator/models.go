@@ -29,6 +29,7 @@ func (r *region) createModel(in *sdk.CreateModelInput) (*sdk.CreateModelOutput, 
 	if in.PrimaryContainer != nil && in.PrimaryContainer.ModelPackageName != nil {
 		return nil, invalid("A model package must be given in Containers.")
 	}
+	// at returns the state at a given time: r.now for writes, and r.asOf, which may lag, for reads.
 	if r.models.at(*in.ModelName, r.now) != nil {
 		return nil, invalid("Cannot create already existing model %q.", arn)
 	}
@@ -75,6 +76,7 @@ func (r *region) deleteModel(in *sdk.DeleteModelInput) (*sdk.DeleteModelOutput, 
 	for _, config := range r.configs.all(r.now) {
 		uses := slices.ContainsFunc(variantsOf(config), func(variant types.ProductionVariant) bool { return aws.ToString(variant.ModelName) == name })
 		if endpoint := r.endpointOn(*config.EndpointConfigName); uses && endpoint != "" {
+			// An unsafe call is one that AWS accepts, but that damages a live endpoint.
 			r.recordUnsafeCall("deleted model %s, which endpoint %s needs", name, endpoint)
 		}
 	}

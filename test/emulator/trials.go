@@ -84,6 +84,7 @@ func echo(environment map[string]string) string {
 
 // describeTrial puts the artifact where the API reference of OutputDataConfig says.
 func (r *region) describeTrial(in *sdk.DescribeTrainingJobInput) (*sdk.DescribeTrainingJobOutput, *Error) {
+	// r.asOf is the time that reads see. It lags behind the clock in a stale read.
 	for _, j := range r.jobs.all(r.asOf) {
 		for i, trial := range j.trials(r.asOf) {
 			if *trial.TrainingJobName != aws.ToString(in.TrainingJobName) {

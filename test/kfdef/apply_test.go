@@ -21,8 +21,10 @@ import (
 
 func TestABrokenKfDefDoesNotBlockOthers(t *testing.T) {
 	t.Parallel()
+	// base builds a source repo from manifests, and installed applies it with a KfDef. claim is a PVC with a storage class.
 	broken := installed(t, base(claim("data", "a")))
 	broken.edit(func(k *kfdefv1.KfDef) { k.Spec.Recreate = true })
+	// upgrade publishes a new version of the source, and has it fetched.
 	broken.upgrade(base(claim("data", "b")))
 	broken.await("Ready", "ImmutableField", "PersistentVolumeClaim "+broken.namespace+"/data", kfdefv1.RecreateAnnotation)
 	harness.Contains(t, broken.text(broken.live(claim("data", "a"))), "storageClassName: a")
@@ -74,6 +76,7 @@ func TestADeletedCRDIsRestoredWithItsObjects(t *testing.T) {
 	uid := string(f.live(object).GetUID())
 	harness.Check(t, f.Client.Delete(f.ctx, f.object(crd)))
 	f.until(func(k *kfdefv1.KfDef) bool {
+		// The inventory lists the objects that the KfDef manages.
 		return k.Status.Inventory[1].UID != uid && k.Status.Inventory[1].UID != ""
 	})
 	f.awaitReady()
@@ -190,6 +193,7 @@ func TestAnAutoscalerKeepsItsReplicas(t *testing.T) {
 	harness.Contains(t, f.text(f.live(web)), "\n  replicas: 3\n  revisionHistoryLimit")
 }
 
+// A field is contested if another controller keeps changing it.
 func TestContestedFieldsAreReportedAndRateLimited(t *testing.T) {
 	t.Parallel()
 	f := installed(t, base(demo))

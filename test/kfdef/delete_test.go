@@ -21,11 +21,13 @@ func TestObsoleteObjectsArePrunedUnlessRenderingFailed(t *testing.T) {
 	t.Parallel()
 	extra, other := configMap("extra", ""), configMap("other", "")
 	second := repo{"second/kustomization.yaml": "resources: [cm.yaml]", "second/cm.yaml": other}
+	// base builds a source repo from manifests. demo is a ConfigMap.
 	f := newFixture(t, base(demo, extra).With(second))
 	f.kfdef.Spec.Applications = append(f.kfdef.Spec.Applications, application("second", "second"))
 	f.create(f.Access)
 	f.awaitReady()
 
+	// upgrade publishes a new version of the source, and has it fetched.
 	f.upgrade(base(configMap("demo", "a: two")).With(second).With(repo{"second/cm.yaml": "{not: [yaml"}))
 	f.await("Ready", "RenderFailed", "application second", "cm.yaml")
 	f.expect(true, extra, other)
@@ -115,6 +117,7 @@ func TestAKillDuringACreateLeaksNothing(t *testing.T) {
 	f.source.Close()
 	f.restartWithoutCache()
 	f.await("Ready", "FetchFailed")
+	// The inventory lists the objects that the KfDef manages. Each is recorded before it is created.
 	if inventory := f.kfdef.Status.Inventory; len(inventory) != 1 || inventory[0].UID != "" {
 		t.Errorf("the inventory is %+v", inventory)
 	}
@@ -147,6 +150,7 @@ func TestAForbiddenDeletionKeepsTheFinalizerUntilTheNamespaceGoes(t *testing.T) 
 	far := configMap("far, namespace: "+elsewhere.namespace, "")
 	f.kfdef.Spec.Applications = []kfdefv1.Application{application("kubeflow-apps", "app/base")}
 	f.publish(base(far))
+	// This gives the user "tenant" the role edit in the other namespace too.
 	elsewhere.tenant()
 	f.create(f.tenant())
 	f.awaitReady()

@@ -33,9 +33,11 @@ func (f *fixture) finishJob(phase corev1.PodPhase) {
 
 func TestAJobWithATTLRunsOncePerRevision(t *testing.T) {
 	t.Parallel()
+	// base builds a source repo from manifests, and installed applies it with a KfDef. demo is a ConfigMap.
 	f := installed(t, base(job("a:1"), demo))
 	f.await("Ready", "Progressing", "Job")
 	f.finishJob(corev1.PodSucceeded)
+	// upgrade publishes a new revision (version) of the source, and has it fetched.
 	f.upgrade(base(job("a:1"), configMap("demo", "a: two")))
 	f.reconcile()
 	f.awaitReady()
@@ -52,6 +54,7 @@ func TestAJobWithATTLRunsOncePerRevision(t *testing.T) {
 
 func TestAnyAutoscalerMayScaleToZero(t *testing.T) {
 	t.Parallel()
+	// web is the manifest of a Deployment.
 	counted := strings.Replace(web, "spec: {", "spec: {replicas: 1, ", 1)
 	f := installed(t, base(counted))
 	f.kubectl("scale", "deployment/web", "--replicas=0")
@@ -131,6 +134,7 @@ func TestIgnoredPathsAreLeftAlone(t *testing.T) {
 func TestResumingKeepsTheRevision(t *testing.T) {
 	t.Parallel()
 	f := installed(t, base(demo))
+	// publish changes what the source serves, without asking for a fetch.
 	f.publish(base(configMap("demo", "a: two")))
 	f.edit(func(k *kfdefv1.KfDef) { k.Spec.Suspend = true })
 	f.await("Ready", "Suspended")

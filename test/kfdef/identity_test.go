@@ -12,6 +12,7 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
+// expectIdentity checks which user the controller impersonates when it applies the KfDef's objects.
 func (f *fixture) expectIdentity(name string) {
 	f.t.Helper()
 	harness.Check(f.t, f.read())
@@ -25,6 +26,7 @@ func merge(patch string) client.Patch { return client.RawPatch(types.MergePatchT
 func TestATenantGetsNoClusterRole(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, base(demo, clusterRole("of-a-tenant")))
+	// The tenant is a user who may write KfDefs and has the role edit, in this namespace only.
 	f.create(f.tenant())
 	f.await("Ready", "Forbidden", "ClusterRole of-a-tenant", `User "tenant"`)
 
@@ -91,6 +93,7 @@ func TestTheStatusCannotBeForged(t *testing.T) {
 
 func TestPluginsAreKeptVerbatimAndProvisionNothing(t *testing.T) {
 	t.Parallel()
+	// colored is a repo that generates the ConfigMap demo from params.env.
 	f := newFixture(t, colored.With(repo{"app/base/params.env": "project=old"}))
 	f.kfdef.Spec.Plugins = []kfdefv1.Plugin{{
 		Kind: "KfGcpPlugin", Metadata: &runtime.RawExtension{Raw: []byte(`{"name":"gcp","creationTimestamp":null}`)},

@@ -79,6 +79,7 @@ func (f *fixture) rollOut(revision string) sets.Set[string] {
 func (f *fixture) startPodsOf(name string) {
 	f.until(func(k *kfdefv1.KfDef) bool {
 		f.markMatchingPodsReady(client.MatchingLabels{"test/application": name})
+		// The inventory lists the objects that the KfDef manages.
 		for _, entry := range k.Status.Inventory {
 			if data := claim(entry.Name+", namespace: "+entry.Namespace, ""); entry.Application == name && entry.Kind == "PersistentVolumeClaim" {
 				var live corev1.PersistentVolumeClaim

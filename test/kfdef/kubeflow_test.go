@@ -29,7 +29,7 @@ func TestKubeflow2026(t *testing.T) {
 	f.add(bystander)
 	start := time.Now()
 	f.create(f.Access)
-	// Each step has a deadline of its own, for a slow machine.
+	// Each step has a deadline of its own, for a slow machine. The inventory lists the objects that the KfDef manages.
 	f.until(func(k *kfdefv1.KfDef) bool { return len(k.Status.Inventory) > 0 })
 	f.until(func(k *kfdefv1.KfDef) bool { return k.Status.ObservedGeneration > 0 })
 	f.await(kfdefv1.ConditionApplied, "Applied")
@@ -107,7 +107,7 @@ func (f *fixture) writes(inventory []kfdefv1.InventoryEntry) map[string]string {
 	return counts
 }
 
-// refetchSameRevision has the same revision fetched again.
+// refetchSameRevision makes the controller download the unchanged source again, and waits until it has.
 func (f *fixture) refetchSameRevision() {
 	f.requestRefetch()
 	f.until(func(k *kfdefv1.KfDef) bool {

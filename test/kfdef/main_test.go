@@ -127,7 +127,7 @@ func (f *fixture) publish(files repo) {
 	})
 }
 
-// upgrade publishes a revision, and waits until it has been fetched.
+// upgrade publishes a revision (a new version of the source's files), and waits until it has been fetched.
 func (f *fixture) upgrade(files repo) {
 	f.t.Helper()
 	f.publish(files)
@@ -355,7 +355,7 @@ func (f *fixture) awaitWithout(manifest, part string) {
 	})
 }
 
-// bind gives a claim a volume.
+// bind binds a PersistentVolumeClaim to a new PersistentVolume.
 func (f *fixture) bind(claim string) {
 	f.t.Helper()
 	object, volume := f.live(claim), harness.RandomName()

@@ -14,7 +14,7 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-// load replaces the fixture's KfDef with one from a file, and serves an archive of the corpus as its only repo.
+// load replaces the fixture's KfDef with one from a file, and serves an archive of third-party manifests as its only repo.
 func (f *fixture) load(file, archive string) {
 	path := harness.Shared(f.t, "corpus", "kfdef-repos", archive)
 	f.respond(func(w http.ResponseWriter, r *http.Request) { http.ServeFile(w, r, path) })
@@ -46,6 +46,7 @@ func TestOpenDataHub(t *testing.T) {
 			f.load(harness.Shared(t, "corpus", "kfdef", name+".yaml"), "odh-manifests-2023-09.tar.gz")
 			f.create(f.Access)
 			f.await(kfdefv1.ConditionApplied, "Applied")
+			// The inventory lists the objects that the KfDef manages. writes gives their versions and the counts of applies.
 			inventory := f.kfdef.Status.Inventory
 			before := f.writes(inventory)
 			f.reconcile()

@@ -43,6 +43,7 @@ func TestAnAdministratorsWritesDoNotEscalateATenantsKfDef(t *testing.T) {
 	t.Parallel()
 	role := clusterRole(harness.RandomName())
 	f := newFixture(t, base(role))
+	// The tenant is a user who may write KfDefs and has the role edit, in this namespace only.
 	f.create(f.tenant())
 	f.await("Ready", "Forbidden", "EKS access policy", "spec.serviceAccountName")
 	for _, step := range []func(){
@@ -53,6 +54,7 @@ func TestAnAdministratorsWritesDoNotEscalateATenantsKfDef(t *testing.T) {
 	} {
 		step()
 		f.await("Ready", "Forbidden")
+		// The identity is the user that the controller impersonates.
 		f.expectIdentity("tenant")
 	}
 	for _, restorer := range []*harness.Access{f.clusterAdminAccount(), f.Access} {
@@ -60,6 +62,7 @@ func TestAnAdministratorsWritesDoNotEscalateATenantsKfDef(t *testing.T) {
 		f.await("Ready", "NoIdentity", kfdefv1.TakeOverAnnotation)
 	}
 	f.expect(false, role)
+	// This annotation makes its writer the identity.
 	f.kubectl("annotate", "kfdef/k", kfdefv1.TakeOverAnnotation+"=true")
 	f.awaitReady()
 	f.expectIdentity("admin")

@@ -43,6 +43,7 @@ func (f *fixture) expectPlan(plan *kfdefv1.KfDefPlan, want ...string) {
 	for _, change := range plan.Changes {
 		got = append(got, fmt.Sprint(change.Action, " ", change.Kind, " ", change.Name))
 	}
+	// Spared objects are those that the KfDef would stop managing, but leave in the cluster.
 	for _, retained := range plan.Spared {
 		got = append(got, "Spare "+retained.Kind+" "+retained.Name)
 	}
@@ -120,6 +121,7 @@ func TestAPlanIsWhatTheControllerThenDoes(t *testing.T) {
 		"1/kustomization.yaml": "resources: [objects.yaml]", "1/objects.yaml": strings.Join(first, "\n---\n"),
 		"2/kustomization.yaml": "resources: [objects.yaml]", "2/objects.yaml": strings.Join(second, "\n---\n"),
 	})
+	// The name StackApplication selects renderMode Stack, which leaves the objects' namespaces as written.
 	f.kfdef.Spec.Applications, f.kfdef.Spec.Recreate = []kfdefv1.Application{application(kfdefv1.StackApplication, "1")}, true
 
 	plan := f.planAndApply(f.kfdef, all, func() { f.create(f.Access) },
@@ -288,6 +290,7 @@ func TestAPlanShowsNothingThatItsCallerMayNotRead(t *testing.T) {
 	f.edit(func(k *kfdefv1.KfDef) { k.Spec.Suspend = true })
 	f.await("Ready", "Suspended")
 	f.patch(demo, `{"data": {"a": "only-in-the-cluster"}}`)
+	// TakeOverAnnotation makes the controller impersonate the user who writes the KfDef.
 	resumed := f.edited(func(k *kfdefv1.KfDef) { k.Spec.Suspend, k.Annotations[kfdefv1.TakeOverAnnotation] = false, "true" })
 	harness.Contains(t, f.text(f.plan(f.Access, resumed)), "from-a-private-repo", "only-in-the-cluster")
 

@@ -23,7 +23,8 @@ func (f *fixture) confirmPrune() {
 	f.kubectl("annotate", "--overwrite", "kfdef/"+f.kfdef.Name, regexp.MustCompile(`mlplane.io/confirm-prune=\w+`).FindString(message))
 }
 
-// endpoint is never sent to AWS, since the harness points the SDK at a closed port on loopback.
+// endpoint returns the manifest of a HostingDeployment. It is never sent to AWS,
+// since the harness points the SDK at a closed port on loopback.
 func (f *fixture) endpoint(namespace string) string {
 	return harness.JSON(f.t, harness.HostingDeployment.Example(f.t, namespace, "model"))
 }
@@ -58,6 +59,7 @@ func TestDeletionFollowsOwnerReferences(t *testing.T) {
 	f.setOwner(local, configMap("between", ""))
 
 	plan := f.plan(f.Access, f.edited(func(k *kfdefv1.KfDef) { k.Spec.Applications = nil }))
+	// A spared object is no longer managed, but stays. Cascade lists what the garbage collector deletes with a pruned one.
 	f.expectPlan(plan, "Prune Widget empty", "Spare Widget data", "Spare Widget serving", "Spare CustomResourceDefinition widgets."+group+".example.com",
 		"Spare ConfigMap demo", "PruneNotConfirmed")
 	harness.Contains(t, fmt.Sprint(plan.Changes[0].Cascade, plan.Spared), owned[empty], "PersistentVolumeClaim "+owned[withData]+"/data", "HostingDeployment "+owned[serving]+"/model")
@@ -67,6 +69,7 @@ func TestDeletionFollowsOwnerReferences(t *testing.T) {
 	f.expect(true, withData, serving, demo, data, local, f.endpoint(owned[serving]))
 }
 
+// A revision is one version of the source's files. upgrade publishes one, and has it fetched.
 func TestAnEmptyRevisionWaitsForConfirmation(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, nil)
@@ -94,11 +97,13 @@ func TestPruningCanBeTurnedOff(t *testing.T) {
 	f := installed(t, base(demo, extra))
 	f.edit(func(k *kfdefv1.KfDef) { k.Spec.Prune = new(false) })
 	f.upgrade(base(demo))
+	// The inventory lists the objects that the KfDef manages.
 	f.until(func(k *kfdefv1.KfDef) bool { return len(k.Status.Inventory) == 1 })
 	f.uninstall()
 	f.expect(true, extra)
 }
 
+// The name StackApplication selects renderMode Stack, which leaves the objects' namespaces as written.
 func TestRenamingTheStackApplicationMovesNothing(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, nil)

@@ -108,7 +108,8 @@ func (h *history) actions(name, value string) map[string]func() error {
 // approve records what a successful action of a cluster administrator has chosen.
 func (h *history) approve(action, value string, before *kfdefv1.KfDef) {
 	h.approved.Insert(value)
-	// An edit of a KfDef without status.actingIdentity sets it to the editor.
+	// To take over is to become the user that the controller impersonates (status.actingIdentity).
+	// An edit of a KfDef without that field sets it to the editor.
 	takesOver := action == "take over" || action == "edit" && before.Status.ActingIdentity == nil
 	if action == "create" || action == "refetch" || takesOver {
 		h.approved.Insert(h.secret)

@@ -33,6 +33,7 @@ func TestASourceThatIsDownIsReportedAndRetried(t *testing.T) {
 	f.create(f.Access)
 	f.await("Available", "FetchFailed", "503 Service Unavailable")
 	f.expectConditions(false, true)
+	// The source now serves a repo with one ConfigMap, demo.
 	f.publish(base(demo))
 	f.awaitReady()
 	f.expectConditions(true, false)
@@ -53,6 +54,7 @@ func TestDownloadErrorsDescribeTheResponse(t *testing.T) {
 	f.respond(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(archive[:len(archive)-10]) })
 	f.requestRefetch()
 	f.await("Ready", "FetchFailed", "unexpected EOF")
+	// status.reposCache lists the revision (commit or digest) in use for each repo.
 	if len(f.kfdef.Status.ReposCache) > 0 {
 		t.Errorf("a partial download is in use: %v", f.kfdef.Status.ReposCache)
 	}
@@ -198,6 +200,7 @@ func TestAParameterTakesEffectOrIsReported(t *testing.T) {
 	set("colour", "x")
 	harness.Contains(t, f.kfdef.Status.Applications[0].Warnings[0], `"colour" has no effect`)
 	f.edit(func(k *kfdefv1.KfDef) {
+		// Stack mode builds each kustomization as written, so parameters do not change its params.env.
 		k.Spec.RenderMode = kfdefv1.RenderModeStack
 	})
 	f.awaitReady()

@@ -16,11 +16,13 @@ func TestAnUpgradeFromTheFirstReleaseChangesNothing(t *testing.T) {
 	cluster := harness.StartCluster(t)
 	server := harness.NewServer(t, harness.ServerOptions{Host: cluster, Args: []string{"--source-allow", "127.0.0.1"}})
 	current := server.Process
+	// This is the binary of the first release, commit c774b7c.
 	server.Process = harness.NewProcess(t, harness.Tool(t, "mlplane-c774b7c"), current.Args...)
 	server.Env = current.Env
 	server.Start(t)
 	env := environment{cluster, server}
 
+	// overlay and stack are named after their render modes. The repo colored generates the ConfigMap demo from parameters.
 	overlay, stack, fromSecret := env.newFixture(t, base(web, demo)), env.newFixture(t, nil), env.newFixture(t, colored)
 	far := configMap("far, namespace: "+overlay.namespace, "")
 	stack.publish(base(far))
@@ -53,6 +55,7 @@ func TestAnUpgradeFromTheFirstReleaseChangesNothing(t *testing.T) {
 	server.Start(t)
 	for f := range fixtures {
 		f.until(func(k *kfdefv1.KfDef) bool {
+			// Only the new server records, for each managed object, the revision that it was applied from.
 			return k.Status.Inventory[0].Revision != "" && k.Status.Applications[0].State != kfdefv1.ApplicationFailed
 		})
 		f.awaitHealthy()
@@ -66,6 +69,7 @@ func TestAnUpgradeFromTheFirstReleaseChangesNothing(t *testing.T) {
 	harness.Contains(t, stack.text(stack.kfdef.Status), "renderMode: Stack", ":gitops")
 	stack.expect(true, far)
 
+	// This upgrades the KfDef's source, not the server.
 	overlay.upgrade(base(web, strings.Replace(demo, "one", "two", 1)))
 	overlay.awaitWithout(web, "EARLIER")
 	harness.Contains(t, overlay.text(overlay.live(web)), "restartedAt")

@@ -59,6 +59,7 @@ func health(script string, object *unstructured.Unstructured) (string, error) {
 }
 
 // wantedHealth follows the State column. Like a batch Job, a job is healthy only once it has succeeded.
+// Broken means an error that needs attention, and Failed a permanent one.
 func wantedHealth(kind harness.Kind, object *unstructured.Unstructured, current state.State) string {
 	observed, _, _ := unstructured.NestedInt64(object.Object, "status", "observedGeneration")
 	isJob := kind.Kind == harness.MPIJob.Kind || kind.Kind == harness.TuningJob.Kind

@@ -17,6 +17,7 @@ import (
 
 func TestBadTemplateIsRejectedWithItsPath(t *testing.T) {
 	t.Parallel()
+	// d holds a new namespace, and helpers for an MPIJob named demo in it.
 	d := newDemo(t)
 	for spec, path := range map[string]string{
 		`{containers: [{name: w, image: mpi, volumeMounts: [{name: missing, mountPath: /x}]}]}`: "containers[0].volumeMounts[0].name",
@@ -98,6 +99,7 @@ func TestApplyIsIdempotentAndReachesIntoARole(t *testing.T) {
 	}
 }
 
+// status.attempt.workers is a counter that increases whenever all workers are to be replaced.
 func TestOnlyTheServerChangesTheAttempt(t *testing.T) {
 	t.Parallel()
 	d := start(t)
@@ -121,6 +123,7 @@ func TestMetricsCountOnceAndForgetDeletedJobs(t *testing.T) {
 	created, failures := metric("mpi_operator_jobs_created_total"), metric("mpi_operator_jobs_failed_total")
 	d.create("v2beta1", `runPolicy: {cleanPodPolicy: All}`)
 	d.run()
+	// write sets a pod's status, as a kubelet would.
 	d.write(d.worker(0), evicted)
 	awaitGone[corev1.Pod](d, "demo-worker-1")
 	d.equal("jobs created", metric("mpi_operator_jobs_created_total"), created+1)

@@ -13,8 +13,10 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
+// gang is the failure policy that replaces every pod.
 const gang = `runPolicy: {failurePolicy: {action: RestartGang}}`
 
+// inAttempt tests which run of the job is the latest. Attempts are numbered from 1, and each restart begins a new one.
 func inAttempt(number int32) func(*v2beta1.MPIJob) bool {
 	return func(job *v2beta1.MPIJob) bool {
 		return len(job.Status.History) > 0 && job.Status.History[len(job.Status.History)-1].Number == number
@@ -35,6 +37,7 @@ func TestAnEvictedLauncherRunsAgainWhateverItsExitCode(t *testing.T) {
 	}{{gang, succeeded}, {gang, failed(143, "Error", "")}, {"{}", succeeded}} {
 		d := start(t, c.spec)
 		node := newKubelet(d)
+		// runs binds a pod to the fake node, and marks it as running.
 		node.runs(d.launcher())
 		worker := d.worker(0)
 		d.write(worker, running)

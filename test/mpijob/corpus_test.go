@@ -48,6 +48,7 @@ func TestOtherPeoplesManifestsYieldPodsThatTheHostAccepts(t *testing.T) {
 				d.write(&worker, running)
 			}
 			d.write(d.launcher(), assignPodIP)
+			// This waits until the controller has told the launcher's init container to stop waiting for the workers.
 			d.launcher(allowedToStart)
 		})
 	}

@@ -46,6 +46,7 @@ func TestTheDryRunAgreesWithAdmissionPolicies(t *testing.T) {
 	d.expectRejection(try("v2beta1"), "no default account")
 	harness.Check(t, try("v2beta1", ownAccount))
 	d.expectRejection(try("v2beta1", ownAccount, `mpiReplicaSpecs: {Launcher: {template: {spec: {containers: [{name: l, image: mpi, command: [miner]}]}}}}`), "no mining")
+	// A v1 job has launchMode Exec: mpirun reaches the workers by kubectl exec, not SSH.
 	t.Log("under exec launch, the launcher's ServiceAccount does not exist yet")
 	harness.Check(t, try("v1", `mpiReplicaSpecs: {Worker: {template: {spec: {serviceAccountName: trainer}}}}`))
 

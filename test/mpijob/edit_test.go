@@ -27,6 +27,7 @@ func (d demo) expectRejection(err error, parts ...string) {
 func TestKubectlScaleResizesTheWorkers(t *testing.T) {
 	t.Parallel()
 	d := start(t, `runLauncherAsWorker: true`)
+	// run takes the job to Running, and write sets a pod's status, as a kubelet would.
 	launcher := d.run()
 	d.kubectl("", "scale", "mpijob/demo", "--replicas=3")
 	d.write(d.worker(2), running)

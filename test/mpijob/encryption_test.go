@@ -25,6 +25,7 @@ func TestSavedLogsAreEncryptedWithTheJobs(t *testing.T) {
 	s := harness.StartServer(t, harness.ServerOptions{Host: host, Args: []string{"--encryption-provider-config=" + harness.Write(t, "encryption.yaml", encryption)}})
 	d := demo{t, host.Client, host.Namespace(t)}
 	d.create("v2beta1")
+	// runsAll starts the job's pods on a fake node, and returns the launcher pod.
 	d.write(newKubelet(d).runsAll(), succeeded)
 	d.job(is(v2beta1.JobSucceeded), func(job *v2beta1.MPIJob) bool { return len(job.Status.History[0].SavedLogs) > 0 })
 	harness.Contains(t, host.Kubectl(t, "", "get", "--raw", d.logPath("v2beta1", "attempt=1")), "last line of demo-launcher")

@@ -33,6 +33,7 @@ func (d demo) script(name, clientDir string, env []string, args ...string) (stri
 	return string(printed), err
 }
 
+// With launchMode Exec, mpirun reaches the workers by kubectl exec, not SSH.
 func TestV1GetsExecLaunchAndItsOwnCleanPolicy(t *testing.T) {
 	t.Parallel()
 	d := startAs(t, "v1", `{cleanPodPolicy: Running, slotsPerWorker: 4}`)

@@ -18,6 +18,7 @@ const launcherNever = `mpiReplicaSpecs: {Launcher: {restartPolicy: Never}}`
 func TestEvictionFailsTheJobPermanently(t *testing.T) {
 	t.Parallel()
 	d := start(t, `runPolicy: {cleanPodPolicy: Running}`)
+	// run takes the job to Running, and write sets a pod's status, as a kubelet would.
 	launcher := d.run()
 	// The finalizer simulates a launcher that finishes while it is being stopped.
 	d.kubectl("", "patch", "pod", launcher.Name, "-p", `{"metadata":{"finalizers":["test.mlplane.io/slow"]}}`)
@@ -79,6 +80,7 @@ func TestLauncherWaitsAgainForADeletedWorker(t *testing.T) {
 	d.expectLauncherWaits(d.launcher(replaces(first)), "1 of 2 workers ready")
 	d.equal("retries left", *d.launcherJob().Spec.BackoffLimit, 5)
 	d.write(replacement, running)
+	// allowedToStart waits until the controller has told the launcher's init container to stop waiting.
 	d.launcher(allowedToStart)
 }
 
@@ -94,6 +96,7 @@ func TestLauncherExitOutlivesItsPod(t *testing.T) {
 	d.equal("exit", []any{*exit.ExitCode, exit.Message}, "[3 bad flag]")
 }
 
+// RestartGang replaces every pod. status.attempt.retries is how much of backoffLimit is used.
 func TestRestartGangWithinTheLimit(t *testing.T) {
 	t.Parallel()
 	d := start(t, `runPolicy: {backoffLimit: 2, cleanPodPolicy: Running, failurePolicy: {action: RestartGang}}`)

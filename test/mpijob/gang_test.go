@@ -66,6 +66,7 @@ func TestVolcano(t *testing.T) {
 	d.kubectl("", "patch", "podgroups.scheduling.volcano.sh", "demo", "--type=merge", `--patch={"spec": {"queue": "default"}}`)
 	d.patch(`{runPolicy: {schedulingPolicy: {priorityClass: low}}}`)
 	d.awaitPodGroup(volcano, `{"minMember":2,"minResources":{"cpu":"2500m","nvidia.com/gpu":"8"},"priorityClassName":"low","queue":"default"}`)
+	// run takes the job to Running and returns its launcher pod. write sets a pod's status.
 	d.write(d.run(), succeeded)
 	d.awaitPodGroup(volcano, "null")
 }
@@ -88,6 +89,7 @@ func TestSchedulerPluginsAndAnotherClusterDomain(t *testing.T) {
 		d.awaitPodGroup(plugins, `{"minMember":1,"minResources":{"cpu":"500m"},"scheduleTimeoutSeconds":0}`)
 		d.equal("unready pods have names", await[corev1.Service](d, "demo").Spec.PublishNotReadyAddresses, true)
 		d.write(d.launcher(), assignPodIP)
+		// allowedToStart waits until the controller has told the launcher's init container to stop waiting.
 		d.write(d.launcher(allowedToStart), running)
 		d.job(is(v2beta1.JobRunning))
 	})

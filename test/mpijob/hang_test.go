@@ -25,6 +25,7 @@ func TestProgressAndAHangAreFoundByPolling(t *testing.T) {
 	t.Cleanup(listener.Close)
 	d.addNode(d.namespace, listener.Listener.Addr().(*net.TCPAddr).Port)
 	node := kubelet{demo: d}
+	// runs binds a pod to the fake node, and marks it as running.
 	node.runs(d.worker(0))
 	node.runs(d.worker(1))
 	launcher := node.runs(d.launcher())

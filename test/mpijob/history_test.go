@@ -29,6 +29,7 @@ func (k kubelet) removes(pods ...*corev1.Pod) {
 	}
 }
 
+// The history has one record for each attempt: a run of the job, up to a restart or its end.
 func TestHistoryAndLogsOutliveThePods(t *testing.T) {
 	d := start(t, `runPolicy: {backoffLimit: 1, cleanPodPolicy: All, failurePolicy: {action: RestartGang}}`)
 	node := newKubelet(d)

@@ -52,6 +52,7 @@ func (k kubelet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// runs binds a pod to this node, and marks it as running.
 func (k kubelet) runs(pod *corev1.Pod) *corev1.Pod {
 	k.Helper()
 	binding := &corev1.Binding{ObjectMeta: k.meta(pod.Name), Target: corev1.ObjectReference{Kind: "Node", Name: k.namespace}}
@@ -109,6 +110,7 @@ func TestLogsOfLauncherAndWorkers(t *testing.T) {
 	d.equal("previous", d.logs("--worker=1", "-p", "-c", "w"), "demo-worker-1/w?previous=true\n")
 	d.rejectsLog(admin, "worker=2", "no worker 2; choose from 0 to 1")
 	d.rejectsLog(admin, "worker=one", `worker: "one" is not`)
+	// GateContainer is the launcher's init container, which waits for the workers.
 	d.rejectsLog(admin, "container=x", `no container "x"; choose from l, `+v2beta1.GateContainer)
 	d.rejectsLog(admin, "tailLines=-1&limitBytes=0&sinceTime=noon", "tailLines:", "limitBytes:", "sinceTime:")
 }
@@ -163,6 +165,7 @@ func TestLogRequiresBothPermissions(t *testing.T) {
 	})
 	d.rejectsLog(withBoth, "worker=1", "Forbidden", `"demo-worker-1"`, `"pods/log"`)
 	d.rejectsLog(withoutPodLogs, "worker=0", "Forbidden", `"pods/log"`)
+	// Directly sends the user's requests to mlplane's own port, not through kube-apiserver.
 	for _, access := range []*harness.Access{withoutJobLogs, server().Directly(t, withoutJobLogs)} {
 		d.rejectsLog(access, "worker=0", "Forbidden", `"mpijobs/log"`)
 	}

@@ -65,7 +65,7 @@ spec:
     Worker: {replicas: 2, template: {spec: {containers: [{name: w, image: mpi}]}}}
 `
 
-// demo is a job of that name, in a namespace of its own.
+// demo is a test's handle on an MPIJob named "demo", in a namespace of its own.
 type demo struct {
 	*testing.T
 	client    client.Client

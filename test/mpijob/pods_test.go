@@ -120,6 +120,7 @@ func (d demo) run() (launcher *corev1.Pod) {
 	d.write(d.launcher(), assignPodIP)
 	launcher = d.launcher(allowedToStart)
 	d.write(launcher, running)
+	// WorkersInUse is the number of workers that the running launcher uses.
 	d.job(is(v2beta1.JobRunning), func(job *v2beta1.MPIJob) bool { return job.Status.Attempt.WorkersInUse == workers })
 	return launcher
 }

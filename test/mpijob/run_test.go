@@ -23,6 +23,7 @@ const quietPeriod = 700 * time.Millisecond
 func (d demo) awaitReconcile() {
 	d.Helper()
 	d.job(func(job *v2beta1.MPIJob) bool {
+		// LogsPending is true until the controller has tried to save the logs of a run that has ended.
 		return !slices.ContainsFunc(job.Status.History, func(attempt v2beta1.AttemptRecord) bool { return attempt.LogsPending })
 	})
 	d.patch(fmt.Sprintf("{runPolicy: {deleteAfterFinishedSeconds: %d}}", 1e6+d.job().Generation))
@@ -32,6 +33,7 @@ func (d demo) awaitReconcile() {
 func TestJobRunsToSuccess(t *testing.T) {
 	t.Parallel()
 	d := start(t, `slotsPerWorker: 4`)
+	// run takes the job to Running, and write sets a pod's status, as a kubelet would.
 	launcher := d.run()
 
 	d.equal("hostfile", d.file("hostfile"), fmt.Sprintf("demo-worker-0.demo.%[1]s.svc slots=4\ndemo-worker-1.demo.%[1]s.svc slots=4\n", d.namespace))
@@ -129,6 +131,7 @@ func TestSlowWorkerUsesNoRetry(t *testing.T) {
 	d.write(d.worker(0), running)
 	d.expectLauncherWaits(d.launcher(), "1 of 2 workers ready")
 	d.write(d.worker(1), running)
+	// This waits until the controller has told the launcher's init container to stop waiting for the workers.
 	d.launcher(allowedToStart)
 }
 

@@ -85,6 +85,7 @@ func TestWithTheSchedulerAndTheNodeController(t *testing.T) {
 		t.Run("the "+role+"'s node dies", func(t *testing.T) {
 			t.Parallel()
 			p := newPool(t, 4)
+			// gang is the failure policy RestartGang, which replaces every pod.
 			p.createJob(2, gang)
 			p.job(is(v2beta1.JobRunning))
 			node := p.pods(role)[0].Spec.NodeName
@@ -93,6 +94,7 @@ func TestWithTheSchedulerAndTheNodeController(t *testing.T) {
 			notReadyAt := condition.Find(p.job(notReady("NodeNotReady", node)).Status.Conditions, condition.Ready).LastTransitionTime
 			status := p.job(is(v2beta1.JobRunning)).Status
 			t.Logf("running again %s after the job became not ready", status.History[1].RunningTime.Sub(notReadyAt.Time))
+			// History has one record for each run of the job. Attempt.Retries is how much of backoffLimit is used.
 			cause := status.History[0].Cause
 			p.equal("cause and retries", []any{cause.Reason, cause.Node, status.Attempt.Retries}, []any{"NodeLost", node, 0})
 		})
@@ -118,6 +120,7 @@ func TestWithTheSchedulerAndTheNodeController(t *testing.T) {
 			p.grow()
 		}
 		p.job(is(v2beta1.JobRunning))
+		// Released means that the pods were deleted after partialPlacementTimeoutSeconds.
 		p.equal("history shows the outcome Released", strings.Contains(cluster().Plugin(t, "", "history", "-n", p.namespace, "demo"), "Released"), true)
 	})
 }

@@ -15,6 +15,7 @@ func TestAnUpgradeTouchesNoPod(t *testing.T) {
 	host := harness.StartCluster(t)
 	s := harness.NewServer(t, harness.ServerOptions{Host: host, Args: []string{"--image=mlplane:test"}})
 	current := s.Process
+	// This is the binary of the first release, commit c774b7c.
 	s.Process = harness.NewProcess(t, harness.Tool(t, "mlplane-c774b7c"), current.Args...)
 	s.Env = current.Env
 	s.Start(t)
@@ -23,6 +24,7 @@ func TestAnUpgradeTouchesNoPod(t *testing.T) {
 		d.create(version, spec...)
 		return d
 	}
+	// gang is the failure policy RestartGang, which replaces every pod.
 	finished, restarted, crashedOnce, exec := job("v2beta1"), job("v2beta1", gang), job("v2beta1"), job("v1")
 	finished.write(finished.run(), succeeded)
 	finished.job(is(v2beta1.JobSucceeded))

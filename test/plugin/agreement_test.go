@@ -60,7 +60,7 @@ func TestValidateAgreesWithTheServerOnMistakes(t *testing.T) {
 	expectAgreement(t, objects)
 }
 
-// expectAgreement compares every error and warning, word for word.
+// expectAgreement compares every error and warning of `kubectl mlplane validate` with the server's, word for word.
 func expectAgreement(t *testing.T, objects []*unstructured.Unstructured) {
 	var lines strings.Builder
 	for _, object := range objects {

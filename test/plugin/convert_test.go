@@ -48,6 +48,7 @@ var generated = regexp.MustCompile(`(kube-api-access|launcher)-[a-z0-9]{5}\b|[0-
 
 // podsOf creates a job in a new namespace, and returns the labels and specs of its pods.
 func podsOf(t *testing.T, manifest string) string {
+	// hosted is the package's shared Kubernetes cluster, with mlplane installed.
 	namespace := hosted().Namespace(t)
 	var object unstructured.Unstructured
 	harness.Check(t, yaml.Unmarshal([]byte(manifest), &object))

@@ -36,7 +36,7 @@ var hosted = harness.PerPackage(func(t harness.T) fixture {
 	}), aws}
 })
 
-// standalone has no controllers, so it may be sent manifests that name real hosts.
+// standalone is a server without a cluster. It has no controllers, so it may be sent manifests that name real hosts.
 var standalone = harness.PerPackage(func(t harness.T) *harness.Server {
 	return harness.StartServer(t, harness.ServerOptions{Args: []string{"--controllers=none", "--source-allow=127.0.0.1"}})
 })

@@ -17,6 +17,7 @@ func TestATuningJobIsWatchedAndRanked(t *testing.T) {
 	u.kubectl(example(t, harness.TuningJob, "maxNumberOfTrainingJobs: 4", "maxNumberOfTrainingJobs: 12", "TrainingJobs: 2", "TrainingJobs: 3"), "create", "-f", "-")
 	u.watch(job).awaitExit(0, "Succeeded 12/12 trials done", "12 completed, 0 running", "best trial validation:auc=0.")
 
+	// A leaderboard lists a tuning job's trials (training jobs), best first.
 	var board v1.Leaderboard
 	harness.Check(t, json.Unmarshal([]byte(u.plugin("trials", job, "-o", "json")), &board))
 	best := u.kubectl("", "get", job, "-o", "jsonpath={.status.bestTrainingJob.trainingJobName}")
@@ -45,6 +46,7 @@ func TestAFailedEndpointIsRetried(t *testing.T) {
 	harness.Contains(t, u.rejected("retry", deployment), "no rollout has failed")
 	harness.Contains(t, u.rejected("resume", deployment), "an endpoint cannot be paused")
 
+	// hosted().aws is the SageMaker emulator of the package's shared cluster.
 	hosted().aws.SetStatus(endpoint, types.EndpointStatusOutOfService, "the fleet was lost")
 	u.awaitStatus(deployment, " Broken\n│ OutOfService: the fleet was lost")
 	u.watch(deployment).awaitExit(1, "by itself: OutOfService")

@@ -14,6 +14,7 @@ import (
 const region = "  region: us-west-2\n"
 
 func TestInvalidSpecsAreRejectedAtApply(t *testing.T) {
+	// host is the package's shared Kubernetes cluster, with mlplane installed.
 	host := installed()
 	expectRejected(t, host.Access, "default", manifest(t, "tuningjob", `minValue: "3"`, "minValue: 3"), "integerParameterRanges[0].minValue", `"3"`)
 	expectRejected(t, host.Access, "default", manifest(t, "hostingdeployment", "modelName: churn", "modelName: churn\n    initialVariantWeight: 0.5"),
@@ -31,6 +32,7 @@ func TestServerFlagsAreEnforcedAtApply(t *testing.T) {
 	}
 }
 
+// Adoption makes an object the owner of an endpoint that already exists in AWS.
 func TestAdoptionNeedsItsOwnVerb(t *testing.T) {
 	host := installed()
 	namespace := host.Namespace(t)
@@ -53,6 +55,7 @@ func TestAdoptionNeedsItsOwnVerb(t *testing.T) {
 	harness.Contains(t, err.Error(), "spec.adoptExisting", `"adopt"`)
 }
 
+// status.inventory lists the models and endpoint configs that the controller deletes with the object.
 func TestOnlyTheServerWritesTheStatusFieldsThatControlDeletion(t *testing.T) {
 	host := installed()
 	job, deployment := examples(t, host.Namespace(t))

@@ -17,7 +17,8 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-// BenchmarkHundredEndpoints checks the simulation's figures on the real binary, with its default flags, in real time.
+// BenchmarkHundredEndpoints checks the figures of the package simulation (fake clock) on the real binary,
+// with its default flags, in real time.
 func BenchmarkHundredEndpoints(b *testing.B) {
 	const endpoints, idle = 100, 2 * time.Minute
 	for b.Loop() {

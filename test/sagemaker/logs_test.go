@@ -17,7 +17,7 @@ import (
 
 const exampleRegion = "us-west-2"
 
-// endpoint is a deployment that is in service.
+// endpoint is a HostingDeployment that is in service, with the cluster and the AWS emulator that it uses.
 type endpoint struct {
 	installation
 	*v1.HostingDeployment
@@ -81,6 +81,7 @@ func TestLogOfAnEndpoint(t *testing.T) {
 	expectPluginError(t, e.Access, e.logs(), "no longer belongs to this object")
 }
 
+// A trial is one of a tuning job's training jobs.
 func TestLogOfATrial(t *testing.T) {
 	host := installed()
 	job, _ := examples(t, host.Namespace(t))
@@ -139,6 +140,7 @@ func TestSubresourcesNeedTheirOwnPermissions(t *testing.T) {
 			printed, _ := allowed.TryKubectl(t, "", "get", "--raw", path)
 			return harness.Missing(printed, c.want)
 		})
+		// Directly sends the user's requests to mlplane's own port, not through kube-apiserver.
 		for _, access := range []*harness.Access{rejected, host.server.Directly(t, rejected)} {
 			printed, _ := access.TryKubectl(t, "", "get", "--raw", path)
 			harness.Contains(t, printed, "Forbidden", fmt.Sprintf(`"%s/%s"`, c.kind.Plural(), c.subresource))

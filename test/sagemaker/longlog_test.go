@@ -9,6 +9,7 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
+// The host is the cluster's kube-apiserver, which proxies the request to mlplane.
 func TestLogStreamsThroughTheHostForOverAMinute(t *testing.T) {
 	e := newEndpoint(t, "long-lived")
 	stream := harness.Follow(t, e.PluginCommand(t, e.logs("--follow")...))

@@ -20,6 +20,7 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
+// tryPlan calls the plan subresource, a dry run of a reconcile, for a manifest, or with nil for the stored object.
 func tryPlan(as *harness.Access, name client.ObjectKey, manifest *v1.HostingDeployment) (*v1.HostingDeploymentPlan, error) {
 	return harness.Plan[v1.HostingDeploymentPlan](as, harness.HostingDeployment, name, manifest)
 }
@@ -35,6 +36,7 @@ func writesSince(aws *emulator.Emulator, earlier int) (writes []string) {
 }
 
 func TestAPlanIsWhatTheControllerThenDoes(t *testing.T) {
+	// host is the package's shared Kubernetes cluster, with mlplane and an AWS emulator.
 	host := installed()
 	_, d := examples(t, host.Namespace(t), "churn", "planned")
 	name := client.ObjectKeyFromObject(d)
@@ -51,6 +53,7 @@ func TestAPlanIsWhatTheControllerThenDoes(t *testing.T) {
 		}
 		return plan, calls
 	}
+	// A fleet is the set of instances behind an endpoint.
 	if first, calls := plan(d); len(calls) != 3 || first.ReplacesFleet {
 		t.Errorf("a new endpoint takes %q, and replaces a fleet: %t", calls, first.ReplacesFleet)
 	}

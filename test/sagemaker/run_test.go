@@ -12,6 +12,7 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
+// The host is the Kubernetes cluster whose kube-apiserver proxies to mlplane.
 func TestExamplesThroughTheHost(t *testing.T) {
 	host := installed()
 	namespace := host.Namespace(t)
@@ -39,6 +40,7 @@ func TestExamplesThroughTheHost(t *testing.T) {
 	})
 
 	kubectl("", "delete", "--timeout=2m", "hyperparametertuningjob/churn-search", "hostingdeployment/churn")
+	// The inventory lists the deployment's models and endpoint configs. Tags is nil for a deleted resource.
 	for _, entry := range deployment.Status.Inventory {
 		if host.aws.Tags(entry.ARN) != nil {
 			t.Errorf("%s is left", entry.ARN)

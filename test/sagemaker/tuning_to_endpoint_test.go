@@ -21,6 +21,7 @@ func tuningToEndpointExample(t *testing.T) string {
 
 func TestOneManifestTunesAndServesTheBestModel(t *testing.T) {
 	const token = "example-token"
+	// host is the package's shared Kubernetes cluster, with mlplane (host.server) and an AWS emulator (host.aws).
 	host := installed()
 	namespace := host.Namespace(t)
 	kubectl := func(stdin string, args ...string) string {

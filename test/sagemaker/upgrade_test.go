@@ -27,6 +27,7 @@ func TestUpgradeFromTheFirstReleaseWritesOnlyTags(t *testing.T) {
 		Args: []string{"--controllers=tuningjob,hostingdeployment", "--sagemaker-poll-interval=500ms", "--sagemaker-qps=50"},
 	})
 	current := server.Process
+	// This is the binary of the first release, commit c774b7c.
 	server.Process = harness.NewProcess(t, harness.Tool(t, "mlplane-c774b7c"), current.Args...)
 	server.Env = current.Env
 	server.Start(t)
@@ -35,6 +36,7 @@ func TestUpgradeFromTheFirstReleaseWritesOnlyTags(t *testing.T) {
 	capture := func(enable *bool) func(*spec) { return func(s *spec) { s.DataCaptureConfig.EnableCapture = enable } }
 	image := func(s *spec) { s.Models[0].Containers[0].Image = "registry.example/model:broken" }
 	count := func(n int64) func(*spec) { return func(s *spec) { s.ProductionVariants[0].InitialInstanceCount = &n } }
+	// before and after are the reasons of the Ready condition before and after the upgrade.
 	cases := []struct {
 		example       string
 		create, edit  func(*spec)
@@ -76,6 +78,7 @@ func TestUpgradeFromTheFirstReleaseWritesOnlyTags(t *testing.T) {
 	server.Process = current
 	server.Start(t)
 	for i, c := range cases {
+		// status.aws.version is the format of the controller's records. It is 1 once they have been migrated.
 		host.Kubectl(t, "", "wait", "--for=jsonpath={.status.aws.version}=1", "--timeout=2m", "hostingdeployment/"+deployments[i].Name)
 		await(t, host.Access, &deployments[i], &deployments[i].Status.Conditions, c.after)
 		plan, err := tryPlan(host.Access, client.ObjectKeyFromObject(&deployments[i]), nil)

@@ -75,6 +75,7 @@ func TestAutoscalingChangesInPlaceAsPlanned(t *testing.T) {
 		w.edit(d, func() { c.edit(d.Spec.ProductionVariants[0].Autoscaling) })
 		equal(w, w.writesDuring(func() { w.expectPlanMatchesWrites(d) }), c.writes)
 	}
+	// Each variant in AWS is given as "instance count:weight".
 	equal(w, w.liveVariants(), []string{"5:1"})
 	equal(w, *w.aws.Resources().Targets[0].Policies["renamed"].TargetTrackingScalingPolicyConfiguration.TargetValue, 0.7)
 
@@ -108,7 +109,7 @@ func TestAutoscalingIsDeregisteredOnlyAroundRolloutsThatNeedIt(t *testing.T) {
 
 func TestAutoscalingIsRestoredAfterAFailedRollout(t *testing.T) {
 	for name, edit := range map[string]func(*v1.ProductionVariant){
-		// These bounds are meant for the new instance type, so the old fleet must not get them.
+		// These bounds are meant for the new instance type, so the old instances must not get them.
 		"new type and bounds": func(v *v1.ProductionVariant) {
 			v.InstanceType, v.Autoscaling = "ml.g5.xlarge", targetTracking(1, 2, v1.MetricInvocationsPerInstance)
 		},
@@ -132,6 +133,7 @@ func TestAutoscalingIsRestoredAfterAFailedRollout(t *testing.T) {
 	}
 }
 
+// Foreign policies and schedules are those that mlplane did not create.
 func TestForeignPoliciesAndSchedulesAreNamedAndKept(t *testing.T) {
 	for name, edit := range map[string]func(*v1.ProductionVariant){
 		"instance type":       func(v *v1.ProductionVariant) { v.InstanceType = "ml.c5.large" },

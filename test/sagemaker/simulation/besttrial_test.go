@@ -24,11 +24,12 @@ func (w *fixture) jobAndDeployment(image string) (*job, *deployment) {
 const bestArtifact = "s3://example-bucket/churn/models/search-002/output/model.tar.gz"
 
 func TestDeploymentWaitsForTheTuningJobAndPinsItsBestTrial(t *testing.T) {
-	// The first trial of this image reports NaN, and SageMaker names it as the best.
+	// The first trial (training job) of this image reports NaN, and SageMaker names it as the best.
 	w := newFixture(t)
 	j, d := w.jobAndDeployment("registry.example/trainer:diverges")
 	w.run(transitionTime + 30*time.Second)
 	w.expect(d, "False", "WaitingForTuningJob", j.Name)
+	// The numbers count models, endpoint configs and endpoints.
 	w.expectResources(0, 0, 0)
 	equal(w, w.plan(d).Instances, []v1.InstanceChange{{InstanceType: "ml.m5.large", After: 1}})
 
@@ -102,6 +103,7 @@ func TestJobCompletesWithoutThePermissionToDescribeTrials(t *testing.T) {
 }
 
 func TestAdoptedEndpointThatServesTheBestTrialWithASecretIsNotReplaced(t *testing.T) {
+	// withHost adds a Kubernetes cluster, in which setToken writes the Secret "hub".
 	w := newFixture(t).withHost()
 	w.setToken("token")
 	_, d := w.jobAndDeployment(newImage)

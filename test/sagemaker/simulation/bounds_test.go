@@ -12,7 +12,7 @@ import (
 	"github.com/mlplane/mlplane/test/emulator"
 )
 
-// expectScaling compares the bounds and suspensions of the only target.
+// expectScaling compares the only scalable target with "MIN-MAX", followed by the kinds of scaling that are suspended.
 func (w *fixture) expectScaling(want string) {
 	w.t.Helper()
 	targets := w.aws.Resources().Targets
@@ -73,6 +73,7 @@ func TestAutoscalingEditsKeepWhatTheyDoNotChange(t *testing.T) {
 func TestRevertingAPartlyAppliedEditRestoresTheBound(t *testing.T) {
 	w := newFixture(t)
 	d := w.createAndWaitReady(w.deployment("autoscaled"))
+	// This sets the minimum and maximum capacity directly in AWS.
 	w.registerByHand(d, 1, 10)
 	w.fail("PutScalingPolicy", emulator.Denial)
 	for _, most := range []int32{20, 10} {

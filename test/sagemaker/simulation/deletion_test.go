@@ -20,12 +20,14 @@ func TestDeletionFromEveryState(t *testing.T) {
 			w.aws.SetStatus(d.Status.EndpointName, status, "")
 			w.delete(d)
 			writes := w.writesDuring(func() {
+				// run advances the fake clock and reconciles. transitionTime is how long an endpoint takes to change its status.
 				w.run(3 * transitionTime)
 				w.aws.SetStatus(d.Status.EndpointName, types.EndpointStatusInService, "")
 				w.run(3 * transitionTime)
 			})
 			equal(w, writes, deletionInOrder)
 			w.expectGone(d)
+			// The numbers count models, endpoint configs and endpoints.
 			w.expectResources(0, 0, 0)
 		})
 	}
@@ -72,6 +74,7 @@ func TestRetainDeletesAnObjectWithoutCredentials(t *testing.T) {
 	d, j := w.createAndWaitReady(w.deployment("basic")), w.job()
 	w.create(j)
 	w.run(10 * time.Second)
+	// The empty prefix makes every AWS action fail.
 	w.fail("", emulator.Revoked)
 	w.delete(d)
 	w.delete(j)

@@ -38,6 +38,7 @@ func (w *fixture) injectFaults(at func(call int) fault) *[]emulator.Call {
 		return at(len(*calls) - 1)
 	}
 	w.rejectionsExpected = true
+	// The store is the fake API server.
 	w.beforeStoreWrite = func() { w.crashed.Store(next(emulator.Call{}) == crash) }
 	w.aws.Intercept(func(call emulator.Call) emulator.Fault {
 		if w.crashed.Load() {
@@ -107,12 +108,14 @@ func (w *fixture) expectConverged(d *deployment) {
 		return
 	}
 	w.expect(d, "True", "InService")
+	// The numbers count models, endpoint configs and endpoints.
 	w.expectResources(len(d.Spec.Models), 1, 1)
 	want := map[string]string{v1.OwnerTag: "default/" + d.Name + "/" + string(d.UID)}
 	for _, tag := range d.Spec.Tags {
 		want[tag.Key] = *tag.Value
 	}
 	equal(w, w.aws.Tags(d.Status.EndpointARN), want)
+	// The inventory lists the deployment's models and endpoint configs.
 	for _, entry := range d.Status.Inventory {
 		equal(w, w.aws.Tags(entry.ARN), want)
 	}
@@ -127,6 +130,7 @@ func (w *fixture) expectNoLeaksOrDuplicates(d *deployment, j *job, rolloutsAsked
 	for _, resources := range w.aws.Resources().Jobs {
 		equal(w, resources.HyperParameterTuningEndTime != nil, true)
 	}
+	// A fleet is the set of instances that each of these endpoint calls starts.
 	if jobs, fleets := w.applied("CreateHyperParameterTuningJob"), w.applied("CreateEndpoint")+w.applied("UpdateEndpoint"); jobs > 1 || fleets > rolloutsAskedFor {
 		w.t.Fatalf("%d jobs were started, and %d fleets where %d were asked for", jobs, fleets, rolloutsAskedFor)
 	}

@@ -24,7 +24,7 @@ var localFields = sets.New("CommonSpec.Region", "CommonSpec.SageMakerEndpoint", 
 	"HostingDeploymentSpec.ExcludeRetainedVariantProperties", "ProductionVariant.Autoscaling", "KeyValuePair.ValueFrom",
 	"ContainerDefinition.ModelDataFrom", "HyperparameterTuningJobSpec.Stop")
 
-// TestEveryFieldReachesSageMaker drives every example and fixture to Ready, and finds each of their values in a request.
+// TestEveryFieldReachesSageMaker drives every example and testdata manifest to Ready, and finds each of their values in a request.
 // It fails for a field that none of them sets.
 func TestEveryFieldReachesSageMaker(t *testing.T) {
 	arrived := sets.New[string]()
@@ -43,7 +43,7 @@ func TestEveryFieldReachesSageMaker(t *testing.T) {
 	}
 }
 
-// manifests returns the paths of the examples and fixtures.
+// manifests returns the paths of the examples and of the manifests in testdata.
 func manifests(t *testing.T) (all []string) {
 	for _, pattern := range []string{"testdata/*.yaml", harness.Path("artifacts/examples/tuningjob/*.yaml"), harness.Path("artifacts/examples/hostingdeployment/*.yaml")} {
 		paths, err := filepath.Glob(pattern)
@@ -71,6 +71,7 @@ func (w *fixture) runUntilReady(obj client.Object) (spec any, sent tree) {
 		return j.Spec, w.requests("CreateHyperParameterTuningJob")[1]
 	}
 	d := w.createAndWaitReady(obj.(*deployment))
+	// Any change of spec.redeploy causes an UpdateEndpoint call.
 	w.edit(d, func() { d.Spec.Redeploy = "once" })
 	w.run(2 * transitionTime)
 	w.expect(d, "True", "InService")

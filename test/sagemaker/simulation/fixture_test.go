@@ -44,7 +44,7 @@ import (
 	"github.com/mlplane/mlplane/test/harness"
 )
 
-// transitionTime is how long the emulator's transitions and trials take.
+// transitionTime is how long the emulator's endpoints take to change their status, and its training jobs to run.
 const transitionTime = 90 * time.Second
 
 func TestMain(m *testing.M) {
@@ -73,12 +73,14 @@ type fixture struct {
 	store  client.WithWatch
 	events *record.FakeRecorder
 	flags  []string
-	// host is nil until withHost is called.
+	// host is the Kubernetes cluster that the server extends. It is nil until withHost is called.
 	host    client.Client
 	storeID string
-	// storeRecovered takes effect at the next restart.
+	// storeRecovered tells the controllers that the etcd data (identified by storeID) may lack objects whose AWS
+	// resources still exist. It takes effect at the next restart.
 	storeRecovered bool
-	// aroundWrite, if set, gets the emulator's future state before and after each of the controller's writes.
+	// aroundWrite, if set, is called for each of the controller's writes to AWS. It gets the state that the emulator
+	// would settle in without that write, and with it.
 	aroundWrite func(before, after emulator.Resources)
 	// isOutOfBand is true during outOfBand, and unsafeOutOfBand counts the unsafe calls made there.
 	isOutOfBand     bool
@@ -136,7 +138,7 @@ func (w *fixture) ServeHTTP(out http.ResponseWriter, request *http.Request) {
 	w.aroundWrite(before, w.aws.FutureResources())
 }
 
-// outOfBand runs calls that someone else makes, which may be unsafe.
+// outOfBand runs calls that someone else makes, which may be unsafe: AWS accepts them, but they damage a live endpoint.
 func (w *fixture) outOfBand(act func()) {
 	unsafeCalls := len(w.aws.UnsafeCalls())
 	w.isOutOfBand = true

@@ -59,7 +59,7 @@ func (w *fixture) deployment(example string) *deployment {
 	return w.load(harness.Path("artifacts", "examples", "hostingdeployment", example+".yaml")).(*deployment)
 }
 
-// job has 4 trials, 2 at a time.
+// job returns a tuning job with 4 trials (training jobs), 2 at a time.
 func (w *fixture) job() *job {
 	return w.load(harness.Path("artifacts", "examples", "tuningjob", "basic.yaml")).(*job)
 }
@@ -73,7 +73,7 @@ func (w *fixture) createAndWaitReady(d *deployment) *deployment {
 	return d
 }
 
-// refresh reads an object again, and reports whether it still exists.
+// refresh reads an object again from the fake API server (w.store), and reports whether it still exists.
 func (w *fixture) refresh(obj client.Object) bool {
 	w.t.Helper()
 	stored := reflect.New(reflect.TypeOf(obj).Elem())

@@ -12,7 +12,7 @@ import (
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
-// foreignEndpoint makes what the basic example describes, without tags.
+// foreignEndpoint creates the basic example's model, config and endpoint outside mlplane, so without an owner tag.
 func (w *fixture) foreignEndpoint(name, config, model string) {
 	w.t.Helper()
 	aws, spec := w.externalClient(), w.deployment("basic").Spec.Models[0]
@@ -82,6 +82,7 @@ func TestAdoptionKeepsManuallyCreatedConfigsAndModels(t *testing.T) {
 	w.expect(d, "True", "InService")
 	w.delete(d)
 	w.run(2 * transitionTime)
+	// The numbers count models, endpoint configs and endpoints.
 	w.expectResources(1, 1, 0)
 	equal(w, w.aws.Tags(*w.aws.Resources().Models[0].ModelArn), nil)
 }
@@ -98,6 +99,7 @@ func TestRetainedResourcesAreAdoptedByANewObject(t *testing.T) {
 	w.expectResources(0, 0, 0)
 }
 
+// A migrated object was copied, with its status, from the CRD that mlplane replaces.
 func TestMigratedDeploymentChangesNothing(t *testing.T) {
 	w := newFixture(t)
 	suffix := "-" + strings.Repeat("ab", 16)

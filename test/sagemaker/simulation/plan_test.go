@@ -58,6 +58,7 @@ func (w *fixture) expectPlanMatchesWrites(d *deployment) *v1.HostingDeploymentPl
 		done = append(done, w.request(call.Action, call.Body))
 	}
 	equal(w, planned, done)
+	// A fleet is the set of instances behind an endpoint.
 	equal(w, plan.ReplacesFleet, slices.ContainsFunc(writes, func(call emulator.Call) bool {
 		return call.Action == "UpdateEndpoint" || call.Action == "DeleteEndpoint"
 	}))
@@ -150,6 +151,7 @@ func TestPlanMatchesControllerForFailedEndpoints(t *testing.T) {
 
 func TestPlanMatchesControllerForAdoption(t *testing.T) {
 	w := newFixture(t)
+	// This creates an endpoint, its config and its model outside mlplane.
 	w.foreignEndpoint("legacy", "legacy-config", "legacy-model")
 	d := w.deployment("basic")
 	d.Spec.EndpointName, d.Spec.Models[0].Containers[0].Image = "legacy", newImage

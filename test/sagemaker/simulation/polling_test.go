@@ -42,6 +42,7 @@ func idleCost(t T, example string, endpoints int) (callsPerMinute, writesPerMinu
 	const minutes = 30
 	w := newFixture(t)
 	deployments := w.createEndpoints(example, endpoints)
+	// storeWrites counts the controller's writes to the API server.
 	writes := w.storeWrites
 	calls := w.callsDuring(func() { w.run(minutes * time.Minute) })
 	writes = w.storeWrites - writes
@@ -100,6 +101,7 @@ func TestFewEndpointsAmongManyAreDescribed(t *testing.T) {
 	deployments := w.createEndpoints("basic", 2)
 	for i := range 250 {
 		name := fmt.Sprint("foreign-", i)
+		// A foreign endpoint is one that mlplane did not create.
 		w.foreignEndpoint(name, name, name)
 	}
 	equal(w, countOf(w.callsDuring(func() { w.run(5 * time.Minute) }), "ListEndpoints"), 2)

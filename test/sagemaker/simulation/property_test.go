@@ -28,7 +28,7 @@ type history struct {
 	editedWeights bool
 	// bounds has every autoscaling bound that the user has written for a variant.
 	bounds map[string][]int32
-	// fleets is the number of creations and updates that the user's actions call for.
+	// fleets is the number of CreateEndpoint and UpdateEndpoint calls (each starts a new set of instances) that the user's actions call for.
 	fleets   int
 	deleting bool
 }
@@ -43,7 +43,8 @@ func (h *history) editFleet(change func(*v1.HostingDeploymentSpec)) {
 	h.editSpec(change)
 }
 
-// actions take the index and name of one of the two permanent variants, and a number from 1 to 4. AWS may reject those made by hand.
+// actions take the index and name of the variant "stable" or "candidate", and a number from 1 to 4.
+// Those "by hand" call AWS directly, which may reject them.
 var actions = map[string]func(h *history, i int, variant string, n int64){
 	"edit a model": func(h *history, i int, _ string, n int64) {
 		h.editFleet(func(s *v1.HostingDeploymentSpec) { s.Models[i].Containers[0].Image = fmt.Sprint("model", i, ":", n) })
@@ -139,7 +140,7 @@ func variantStates(endpoint *sdk.DescribeEndpointOutput) map[string]variantState
 	return states
 }
 
-// checkWrite compares where AWS was heading before one of the controller's writes with where it is heading after it.
+// checkWrite compares the states that AWS would settle in without one of the controller's writes, and with it.
 func (h *history) checkWrite(before, after emulator.Resources) {
 	if h.deleting || len(before.Endpoints) == 0 || len(after.Endpoints) == 0 {
 		return
@@ -218,6 +219,7 @@ func (h *history) expectStable() {
 func TestRandomHistoriesKeepTrafficCapacityAndOwnershipRules(t *testing.T) {
 	pause := rapid.SampledFrom([]time.Duration{0, 25 * time.Second, transitionTime + 25*time.Second, 2 * transitionTime, 3 * transitionTime})
 	rapid.Check(t, func(t *rapid.T) {
+		// withHost adds a Kubernetes cluster, in which setToken writes the Secret "hub".
 		h := &history{fixture: newFixture(t).withHost(), editedCounts: map[string]bool{}, bounds: map[string][]int32{"stable": {2, 12}}, fleets: 1}
 		h.setToken("token")
 		h.d = h.deployment("canary")

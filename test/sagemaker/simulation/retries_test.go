@@ -18,6 +18,7 @@ const (
 	roleFailure    = `The execution role ARN is invalid. Please ensure that the role exists and that its trust relationship policy allows the action "sts:AssumeRole".`
 )
 
+// The live config is the endpoint config that the endpoint currently uses.
 func TestDeletedLiveConfigStallsAndIsRestoredOnRevert(t *testing.T) {
 	w := newFixture(t)
 	d := w.createAndWaitReady(w.deployment("basic"))
@@ -28,6 +29,7 @@ func TestDeletedLiveConfigStallsAndIsRestoredOnRevert(t *testing.T) {
 	})
 	w.setImage(d, newImage)
 	w.run(2 * time.Minute)
+	// storeWrites counts the controller's writes to the API server.
 	writes := w.storeWrites
 	calls := w.callsDuring(func() { w.run(10 * time.Minute) })
 	w.expect(d, "False", "LiveConfigDeleted", "Revert this edit")
@@ -40,6 +42,7 @@ func TestDeletedLiveConfigStallsAndIsRestoredOnRevert(t *testing.T) {
 	w.setImage(d, newImage)
 	w.run(2 * transitionTime)
 	w.expect(d, "True", "InService")
+	// The numbers count models, endpoint configs and endpoints.
 	w.expectResources(1, 1, 1)
 }
 
@@ -69,6 +72,7 @@ func TestTransientFailuresAreRetriedAFewTimesWithGrowingDelays(t *testing.T) {
 			} else {
 				w.create(d)
 			}
+			// The next 100 creations or updates of an endpoint are accepted, and then fail.
 			w.aws.FailDeployments(100, c.failure)
 			var times []time.Time
 			w.aws.Intercept(func(call emulator.Call) emulator.Fault {

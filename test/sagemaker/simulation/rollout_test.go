@@ -17,6 +17,7 @@ import (
 const scale = "UpdateEndpointWeightsAndCapacities"
 
 func TestEachEditGivesTheSmallestRollout(t *testing.T) {
+	// A fleet is the set of instances behind an endpoint. These calls replace it.
 	newFleet := []string{"CreateEndpointConfig", "UpdateEndpoint", "DeleteEndpointConfig"}
 	for name, c := range map[string]struct {
 		example string
@@ -59,6 +60,7 @@ func TestEachEditGivesTheSmallestRollout(t *testing.T) {
 			equal(w, w.writesDuring(func() { w.run(4 * transitionTime) }), c.writes)
 			w.expect(d, "True", "InService")
 			w.expectServes(d)
+			// The numbers count models, endpoint configs and endpoints.
 			w.expectResources(len(d.Spec.Models), 1, 1)
 		})
 	}
@@ -76,6 +78,7 @@ func TestTagsChangeInPlace(t *testing.T) {
 	equal(w, w.writesDuring(func() { w.run(transitionTime) }), slices.Repeat([]string{"DeleteTags", "AddTags"}, 3))
 	owner := "default/churn/" + string(d.UID)
 	equal(w, w.aws.Tags(d.Status.EndpointARN), map[string]string{"team": "b", "finance": "7", v1.OwnerTag: owner})
+	// The inventory lists the deployment's models and endpoint configs.
 	for _, entry := range d.Status.Inventory {
 		equal(w, w.aws.Tags(entry.ARN), map[string]string{"team": "b", v1.OwnerTag: owner})
 	}
@@ -115,6 +118,7 @@ func TestRollbackIsReportedAndNotRepeated(t *testing.T) {
 	w.run(2 * time.Minute)
 	w.aws.Intercept(nil)
 	w.expect(d, "False", "RolloutFailed", "ping health check", "spec.redeploy")
+	// status.additional holds SageMaker's failure reason, or the last call's error.
 	harness.Contains(t, d.Status.Additional, "ping health check")
 	equal(w, d.Status.EndpointStatus, "InService")
 	equal(w, w.applied("UpdateEndpoint"), 1)

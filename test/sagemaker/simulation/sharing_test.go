@@ -31,7 +31,9 @@ func TestAdoptedEndpointOnAnotherObjectsConfigLeavesThatAlone(t *testing.T) {
 	w.createEndpointByHand("second", first.Status.LiveEndpointConfigName)
 	w.delete(w.createAndWaitReady(w.deploymentThatAdopts("second")))
 	w.run(2 * transitionTime)
+	// The numbers count models, endpoint configs and endpoints.
 	w.expectResources(1, 1, 1)
+	// The inventory lists the deployment's models and endpoint configs.
 	for _, entry := range first.Status.Inventory {
 		equal(w, w.aws.Tags(entry.ARN), w.aws.Tags(first.Status.EndpointARN))
 	}
@@ -83,6 +85,7 @@ func TestAdoptionIsRejectedIfARolloutWouldDropASetting(t *testing.T) {
 	} {
 		t.Run(setting, func(t *testing.T) {
 			w := newFixture(t)
+			// This creates an endpoint, its config and its model outside mlplane.
 			w.foreignEndpoint("plain", "plain", "model")
 			w.createConfigByHand("special", edit)
 			w.createEndpointByHand("special", "special")
@@ -143,6 +146,7 @@ func (w *fixture) loseEtcdData(objects ...client.Object) {
 }
 
 func TestResourcesAreFoundAndAdoptedAfterEtcdDataLoss(t *testing.T) {
+	// withHost adds a Kubernetes cluster, whose ID (hostUID) goes into the tag v1.ClusterTag.
 	w := newFixture(t).withHost()
 	oldJob := w.job()
 	w.create(oldJob)
@@ -189,6 +193,7 @@ func TestAnotherClustersResourcesOfTheSameNameAreIgnored(t *testing.T) {
 	equal(w, []string{w.aws.Tags(theirs.Status.EndpointARN)[v1.ClusterTag], w.aws.Tags(d.Status.EndpointARN)[v1.ClusterTag]}, []string{"other", hostUID})
 }
 
+// The lookup searches AWS for a resource that an earlier object of the same name created.
 func TestDeniedLookupWarnsOnceOnAFirstInstall(t *testing.T) {
 	w := newFixture(t).withHost()
 	w.aws.Intercept(func(call emulator.Call) (fault emulator.Fault) {
@@ -217,6 +222,7 @@ func TestDeniedLookupStallsAfterEtcdDataLoss(t *testing.T) {
 			oldJob := w.job()
 			w.create(oldJob)
 			old := w.createAndWaitReady(w.deployment("basic"))
+			// The controller restarts knowing that etcd may lack objects whose AWS resources still exist.
 			w.storeRecovered = true
 			w.loseEtcdData(old, oldJob)
 			w.fail(denied, emulator.Denial)

@@ -13,7 +13,7 @@ import (
 	"github.com/mlplane/mlplane/test/emulator"
 )
 
-// liveVariants returns each live variant as count:weight.
+// liveVariants returns each variant of the endpoint in AWS as "instance count:weight".
 func (w *fixture) liveVariants() (variants []string) {
 	for _, variant := range w.aws.Resources().Endpoints[0].ProductionVariants {
 		variants = append(variants, fmt.Sprint(aws.ToInt32(variant.CurrentInstanceCount), ":", *variant.CurrentWeight))
@@ -118,6 +118,7 @@ func TestRolloutKeepsLiveCounts(t *testing.T) {
 	}
 }
 
+// An emergency edit changes only weights or instance counts.
 func TestEmergencyEditDoesNotWaitForABlockedRollout(t *testing.T) {
 	for reason, block := range map[string]func(*fixture, *v1.ContainerDefinition){
 		"RolloutFailed":    func(_ *fixture, c *v1.ContainerDefinition) { c.Image = brokenImage },
@@ -144,6 +145,7 @@ func TestEmergencyEditDoesNotWaitForABlockedRollout(t *testing.T) {
 			w.edit(d, func() { d.Spec.ProductionVariants[0].InitialInstanceCount = new(int64(8)); setWeights(d, 1, 0) })
 			updates := w.applied("UpdateEndpoint")
 			w.run(0)
+			// scale is the action UpdateEndpointWeightsAndCapacities.
 			equal(w, w.applied(scale), 1)
 			w.run(4 * transitionTime)
 			equal(w, []any{w.liveVariants(), w.applied(scale), w.applied("UpdateEndpoint")}, []any{[]string{"8:1", "1:0"}, 2, updates})

@@ -31,6 +31,7 @@ func TestJobCompletesDespiteServerDefaults(t *testing.T) {
 	equal(w, j.Status.SageMakerHyperParameterTuningJobName, "00000000000040008000000000000001")
 	equal(w, j.Spec, w.job().Spec)
 
+	// storeWrites counts the controller's writes to the API server.
 	writes := w.storeWrites
 	w.restart()
 	equal(w, len(w.callsDuring(func() { w.run(time.Hour) })), 0)
@@ -46,6 +47,7 @@ func TestFailureReasonSurvivesARestart(t *testing.T) {
 	w.restart()
 	w.run(transitionTime)
 	w.expect(j, "False", "Failed", "no objective metric")
+	// status.additional holds SageMaker's failure reason, or the last call's error.
 	harness.Contains(t, j.Status.Additional, "no objective metric")
 	equal(w, j.Status.TrainingJobStatusCounters, &v1.TrainingJobStatusCounters{NonRetryableError: 4, TotalError: 4})
 	equal(w, w.eventCount("Warning Failed"), 1)
@@ -147,6 +149,7 @@ func TestOutagesKeepTheLastKnownStatus(t *testing.T) {
 	}
 }
 
+// A leaderboard lists a tuning job's trials (training jobs), best first. Rank 0 means unranked.
 func TestLeaderboardIsRankedPagedAndCached(t *testing.T) {
 	w := newFixture(t)
 	j := w.job()
