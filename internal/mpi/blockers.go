@@ -86,6 +86,7 @@ func isPendingWithoutReason(pod *corev1.Pod) bool {
 // NeedsEvents returns a child that blocks the job for a reason that only its Events show, or nil.
 // Examples are a pod whose volume lacks its Secret, and a Job whose pod is rejected.
 func (j Job) NeedsEvents(observed Observed) metav1.Object {
+	// l.live is the launcher's pending or running pod, and l.batch its Job. l.current is false if it is absent or being replaced.
 	l := observed.launcher
 	switch index := slices.IndexFunc(observed.workers, isPendingWithoutReason); {
 	case j.Finished():
@@ -138,6 +139,7 @@ func (j Job) launcherBlocker(observed Observed) *readiness.State {
 }
 
 // launcherBlocked is false for a launcher that is only slow, as with a large image, or that has run.
+// The orphans are launcher pods whose Job is gone, and which a new launcher waits for.
 func (j Job) launcherBlocked(observed Observed) bool {
 	pod := observed.launcher.live()
 	return pod == nil || len(observed.orphans) > 0 || pod.Status.Phase == corev1.PodPending && j.launcherBlocker(observed) != nil

@@ -60,6 +60,7 @@ func (j Job) dependencies(workers podList) []Dependency {
 // setSSHKeys generates a key pair, and a new one whenever all pods are replaced.
 // A launcher that survives on a partitioned node then cannot log in to the new workers.
 func (j Job) setSSHKeys(secret *corev1.Secret) error {
+	// Attempt.Workers is a counter that increases whenever all workers are replaced.
 	outdated := metav1.HasAnnotation(secret.ObjectMeta, attemptAnnotation) && attemptOf(secret) != j.Status.Attempt.Workers
 	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, attemptAnnotation, strconv.Itoa(int(j.Status.Attempt.Workers)))
 	if !outdated && len(secret.Data[corev1.SSHAuthPrivateKey]) > 0 && len(secret.Data[sshPublicKey]) > 0 {

@@ -27,6 +27,7 @@ func Events(before, after *v2beta1.JobStatus) []Event {
 	}
 	for _, c := range after.Conditions {
 		old := condition.Find(before.Conditions, c.Type)
+		// Attempt.Launcher is a counter that increases whenever the launcher is replaced.
 		again := c.Type == v2beta1.JobRestarting && before.Attempt.Launcher != after.Attempt.Launcher
 		if old != nil && old.Status == c.Status && old.Reason == c.Reason && !again {
 			continue

@@ -14,6 +14,8 @@ import (
 
 // launcherSuccess returns the launcher's termination if it has finished its work, and otherwise nil.
 // The Job's Complete condition is not trusted, because the Job also counts an evicted pod that exits with 0.
+// In this file, l.object is the launcher's Job or bare pod, and l.batch is its Job or nil.
+// l.current is false if the launcher is absent or is being replaced.
 func (j Job) launcherSuccess(observed Observed) *termination {
 	l := observed.launcher
 	// A launcher that is being replaced can still succeed if the reason was a suspension, but not if it was a failure.
@@ -28,7 +30,8 @@ func (j Job) launcherSuccess(observed Observed) *termination {
 	return nil
 }
 
-// workerDisruptedBefore detects a launcher that exited with 0 because its ranks shut down cleanly when a worker was disrupted.
+// workerDisruptedBefore detects a launcher that exited with 0 because its ranks shut down cleanly when a worker was disrupted
+// (evicted, preempted or deleted). WorkersInUse counts the workers, from index 0 up, that the launcher uses.
 func (j Job) workerDisruptedBefore(observed Observed, launcher *termination) bool {
 	if !j.hasFailurePolicy() || j.failureAction() == v2beta1.FailureActionReplaceWorker || launcher.exit.Time == nil {
 		return false
@@ -82,6 +85,7 @@ func (j Job) launcherTermination(observed Observed, now time.Time) *termination 
 		}
 		return deleted
 	}
+	// The launcher is allowedToStart once its pending or running pod (live) has been told to stop waiting for the workers.
 	pods := l.pods
 	if l.allowedToStart() {
 		pods = []*corev1.Pod{l.live()}

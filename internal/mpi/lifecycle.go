@@ -36,6 +36,7 @@ func (j Job) Advance(observed Observed, now time.Time) (decided bool) {
 	if j.Finished() {
 		return false
 	}
+	// An attempt is one run of the job, between two restarts. Status.Attempt holds counters that increase to have pods replaced.
 	before, attempt := j.Status.DeepCopy(), j.currentAttempt().Number
 	if j.Status.ObservedGeneration == 0 && len(j.Status.History) == 0 {
 		j.Status.Usage.QueuedSince = j.CreationTimestamp.DeepCopy()
@@ -97,6 +98,7 @@ func (j Job) evaluate(observed Observed, now time.Time) {
 		return
 	}
 	var crash *termination
+	// current is false if the launcher is absent or is being replaced.
 	if observed.launcher.current {
 		crash = j.recordLauncherExit(observed.launcher)
 	}

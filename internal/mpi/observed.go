@@ -24,6 +24,7 @@ type Observed struct {
 }
 
 // children groups a job's pods. The grouping depends on status.attempt, so it is stale once that changes.
+// Attempt.Workers and Attempt.Launcher are counters that increase whenever the pods of that role are to be replaced.
 type children struct {
 	// workers holds the current attempt's workers by index. A missing one is nil.
 	workers podList

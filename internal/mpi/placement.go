@@ -39,6 +39,7 @@ func (j Job) limitPartialPlacement(observed Observed, now time.Time) {
 	isPlaced := func(pod *corev1.Pod) bool {
 		return isLive(pod) && (pod.Spec.NodeName != "" || pod.Status.Phase == corev1.PodRunning)
 	}
+	// A blocker is a reason in a pod's status why it cannot run. observed.Warning is the Warning Event of a pod that shows none.
 	isBlocked := func(pod *corev1.Pod) bool {
 		return pod == nil || !isLive(pod) || blockerOf(pod) != nil || observed.Warning != "" && isPendingWithoutReason(pod)
 	}
@@ -65,6 +66,7 @@ func (j Job) restartPartiallyPlaced(cause string, now time.Time) {
 	delay += delay / 200 * time.Duration(crc32.ChecksumIEEE([]byte(j.UID))%100)
 	state.BackoffUntil = timestamp(now.Add(delay))
 	exit := &v2beta1.PodExit{Pod: j.LauncherName(), Reason: reasonPartialPlacement, Message: cause}
+	// Released is the outcome of an attempt whose pods were deleted to free their nodes.
 	j.startNextAttempt(&termination{outcome: v2beta1.AttemptReleased, exit: exit}, recoveryRestartGang, now)
 	j.replaceAllPods()
 	j.markRestarting("pods were deleted, since "+cause, now)

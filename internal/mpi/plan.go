@@ -40,7 +40,8 @@ type Plan struct {
 // Edit is a change to an observed object.
 type Edit struct{ From, To client.Object }
 
-// Plan compares the job with its children.
+// Plan compares the job with its children. Obsolete workers are from before a restart, or beyond the desired number.
+// Orphans are launcher pods whose Job is gone. The launcher is not current if it is absent or is being replaced.
 func (j Job) Plan(observed Observed, now time.Time) Plan {
 	var plan Plan
 	// The launcher is deleted first. Otherwise it could exit with 0 when its workers stop, and be taken for a success.
@@ -80,6 +81,7 @@ func (j Job) mayStart() bool { return !j.suspended() && !j.lacksExecClient() }
 func (j Job) lacksExecClient() bool { return j.execLaunch() && j.Options.Image == "" }
 
 // waitsForOldPods keeps a job that restarts all its pods from taking GPUs before every one of its pods can be created.
+// Attempt.Workers counts how often all workers have been replaced.
 func (j Job) waitsForOldPods(observed Observed) bool {
 	if slices.ContainsFunc(observed.workers, func(pod *corev1.Pod) bool { return pod != nil }) || j.Status.Attempt.Workers == 0 {
 		return false

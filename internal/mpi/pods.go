@@ -14,6 +14,7 @@ import (
 )
 
 // attemptAnnotation holds the number from status.attempt under which a pod or Job was created.
+// status.attempt.workers and status.attempt.launcher are counters that increase whenever the pods of that role are to be replaced.
 const attemptAnnotation = "mlplane.io/attempt"
 
 // WorkerPod builds the worker of the given index.
@@ -42,6 +43,7 @@ func (j Job) WorkerPod(index int) *corev1.Pod {
 		main.Command = []string{"/usr/sbin/sshd", "-De"}
 	}
 	j.addRankEnv(pod, main)
+	// A new worker has no ranks of an earlier launcher, so it is marked as needing no cleanup after a restart in place.
 	delete(pod.Annotations, inPlaceAnnotation)
 	j.MarkRanksKilled(pod)
 	return pod

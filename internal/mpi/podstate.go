@@ -12,6 +12,7 @@ import (
 
 // PodState returns the state of one of a job's pods, and what blocks it.
 func PodState(pod *corev1.Pod) readiness.State {
+	// GateContainer is the init container that delays the launcher's command. It is not a scheduling gate.
 	waitsForWorkers := slices.ContainsFunc(pod.Status.InitContainerStatuses, func(c corev1.ContainerStatus) bool {
 		return c.Name == v2beta1.GateContainer && c.State.Running != nil
 	})

@@ -31,6 +31,7 @@ func (j Job) rankVariables(pod *corev1.Pod) []corev1.EnvVar {
 	if hosts == 0 {
 		return nil
 	}
+	// Attempt.Workers counts how often all workers have been replaced.
 	variables := []corev1.EnvVar{
 		{Name: "PET_NNODES", Value: strconv.Itoa(hosts)},
 		{Name: "PET_NPROC_PER_NODE", Value: j.slots()},

@@ -62,6 +62,7 @@ func (j Job) recover(end *termination, earlierRetries int32, now time.Time) {
 		}
 		state.LastRestartTime, state.BackoffUntil = timestamp(now), timestamp(now.Add(delay))
 	}
+	// nodeSuspected means that the pod might have survived on another node.
 	if end.nodeSuspected {
 		j.recordFailedNode(end.exit.Node)
 	}
@@ -72,6 +73,7 @@ func (j Job) recover(end *termination, earlierRetries int32, now time.Time) {
 	case recoveryRestartGang:
 		j.replaceAllPods()
 	case recoveryRestartInPlace:
+		// This keeps the worker pods, and has the ranks in them killed.
 		j.Status.Attempt.InPlace++
 		j.replaceLauncher()
 	default:
@@ -159,6 +161,7 @@ func (j Job) markRestarting(cause string, now time.Time) {
 }
 
 // replaceLauncher marks the launcher for deletion, which happens once the status is stored.
+// Attempt.Launcher and Attempt.Workers are counters: a pod that was created under another value is deleted.
 func (j Job) replaceLauncher() {
 	j.Status.Attempt.Launcher++
 	j.Status.Attempt.WorkersInUse = 0

@@ -95,9 +95,11 @@ func (j Job) countPods(observed Observed) {
 	if j.Finished() {
 		counts.Worker.Active = int32(observed.workers.count(stillRuns))
 	}
+	// The obsolete workers are those of an earlier attempt, and those beyond the desired number.
 	if j.Finished() || j.suspended() {
 		counts.Worker.Active += int32(observed.obsolete.count(func(pod *corev1.Pod) bool { return stillRuns(pod) && occupiesNode(pod) }))
 	}
+	// current is false if the launcher is absent or is being replaced. l.batch is its Job, or nil for a bare pod.
 	if l.current {
 		counts.Launcher = &v2beta1.ReplicaStatus{
 			Active: count(l.pods, corev1.PodRunning), Failed: count(l.pods, corev1.PodFailed), Selector: launcherSelector,
@@ -165,6 +167,7 @@ func (j Job) lostWorker(observed Observed) *readiness.State {
 
 func (j Job) waiting(observed Observed, now time.Time) *readiness.State {
 	state := &readiness.State{Reason: "WaitingForLauncher", Message: "waiting for the launcher to start"}
+	// The orphans are launcher pods whose Job is gone.
 	switch old, launcher := slices.Concat(observed.orphans, observed.obsolete), observed.launcher.live(); {
 	case launcher != nil && hasExitedPermanently(launcher, j.mainContainer(v2beta1.RoleLauncher)):
 		state.Message = "the launcher has exited; waiting for its pod's final status"

@@ -28,7 +28,7 @@ var (
 
 // termination says how and why a pod's work ended.
 type termination struct {
-	// outcome is AttemptSucceeded, AttemptFailed or AttemptDisrupted.
+	// outcome is AttemptSucceeded, AttemptFailed or AttemptDisrupted (the cluster evicted, preempted, deleted or rejected the pod).
 	outcome v2beta1.AttemptOutcome
 	exit    *v2beta1.PodExit
 	role    v2beta1.Role

@@ -13,6 +13,8 @@ import (
 
 // evaluateWorkers records a lost worker and applies the failure policy. launcherCrashed is set if the launcher has just failed.
 func (j Job) evaluateWorkers(observed Observed, launcherCrashed bool, now time.Time) {
+	// WorkersInUse counts the workers, from index 0 up, that the running launcher uses.
+	// The launcher is allowedToStart once it has been told to stop waiting for the workers.
 	workers, inUse := observed.workers, &j.Status.Attempt.WorkersInUse
 	ends := make([]*termination, len(workers))
 	for index := range workers {
@@ -65,6 +67,7 @@ func (j Job) workerTermination(observed Observed, index int, now time.Time) *ter
 }
 
 // replacesWorker reports whether the controller deletes a terminated worker to create it again.
+// AttemptDisrupted means that the cluster evicted, preempted, deleted or rejected the pod, or lost its node.
 // Without a failure policy, a kubelet eviction fails the job, as it does under mpi-operator.
 func (j Job) replacesWorker(end *termination) bool {
 	return j.hasFailurePolicy() || end.is(v2beta1.AttemptDisrupted) && (end.exit.Reason != podEvicted || wasRejected(end.pod))

@@ -61,6 +61,7 @@ func (h *hostCluster) configureAdmission(config *genericserver.Config, inCluster
 	if err := options.ApplyTo(config, withoutParamInformers{h.informers}, h.clientset, h.dynamic, feature.DefaultFeatureGate, config.EffectiveVersion, initializers...); err != nil {
 		return err
 	}
+	// WithParentAdmission also validates a write to a subresource, such as scale, as an update of the main resource.
 	config.AdmissionControl = admission.NewChainHandler(genericregistry.WithParentAdmission(config.AdmissionControl), ownerReferencesPermission{config.Authorization.Authorizer})
 	return nil
 }

@@ -37,6 +37,7 @@ func newAPI(kinds []genericregistry.Kind) (*api, error) {
 		return nil, err
 	}
 	for _, kind := range kinds {
+		// The hub is the internal version, through which the served versions are converted.
 		if err := kind.AddHub(a.scheme); err != nil {
 			return nil, err
 		}

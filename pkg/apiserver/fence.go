@@ -31,7 +31,7 @@ func (s *server) prepareFences() {
 	}
 }
 
-// isFenced reports whether any API group rejects writes.
+// isFenced reports whether any API group rejects writes. The argument of Reason says whether the request is a read.
 func (s *server) isFenced() bool {
 	return s.fences.Count(func(f *fence.Fence) bool { return f.Reason(false) != "" }) > 0
 }

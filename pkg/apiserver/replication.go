@@ -63,7 +63,8 @@ func (s *server) withQuorumCheck(next http.Handler) http.Handler {
 	})
 }
 
-// ResetDataDir turns the etcd member in a data directory into a single-member store, which is marked as restored.
+// ResetDataDir turns the etcd member in a data directory into a single-member store, which is marked as restored:
+// the controllers at first only observe its objects.
 func ResetDataDir(ctx context.Context, dataDir, prefix string) error {
 	// lockDataDir would create a mistyped directory.
 	if _, err := os.Stat(dataDir); errors.Is(err, os.ErrNotExist) {

@@ -62,6 +62,7 @@ func (s *server) run(ctx context.Context, enabled []controllers.Controller, out 
 		s.announce(out)
 		go releaseIdleMemory(ctx)
 		components.Go(func() error { backups.Run(ctx); return nil })
+		// lead runs the controllers whenever this replica is the leader.
 		return s.lead(ctx, enabled)
 	})
 	components.Go(func() error { s.issuer.Run(ctx); return nil })

@@ -45,6 +45,7 @@ func StartClusterOn(t T, etcdServers string) *Cluster {
 	c := &Cluster{state: state, env: append(os.Environ(), "CONTROLPLANE_STATE="+state, "CONTROLPLANE_ETCD_SERVERS="+etcdServers,
 		"CONTROLPLANE_NO_FSYNC="+cmp.Or(os.Getenv("CONTROLPLANE_NO_FSYNC"), "true"),
 		fmt.Sprint("CONTROLPLANE_PORT=", FreePort(t)), fmt.Sprint("CONTROLPLANE_ETCD_PORT=", FreePort(t)))}
+	// `controlplane hold` starts the control plane, and stops it once its standard input (release) is closed.
 	hold := c.script("hold")
 	var stderr bytes.Buffer
 	hold.Stderr = &stderr

@@ -9,7 +9,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Plan requests the plan of a manifest, or of the stored object if manifest is nil, without retries. It may be called from any goroutine.
+// Plan requests the dry-run subresource plan for a manifest, or for the stored object if manifest is nil, without retries.
+// It may be called from any goroutine.
 func Plan[P, M any](as *Access, kind Kind, name client.ObjectKey, manifest *M) (*P, error) {
 	config := rest.CopyConfig(as.Config)
 	config.Timeout = timeout

@@ -68,6 +68,7 @@ func TestSwitchFromTrainingOperatorAndBack(t *testing.T) {
 	torchJob.Object["spec"] = map[string]any{"pytorchReplicaSpecs": map[string]any{}}
 	torchPod := createPod(t, cluster, harness.Create(t, cluster.Access, torchJob))
 	jobs := map[string]ownedJob{}
+	// The canary is deleted before the migration, to show that the garbage collector already watches the CRD.
 	for _, name := range []string{"canary", "background", "foreground", "orphan", "kept"} {
 		jobs[name] = createOwnedJob(t, cluster, name)
 	}

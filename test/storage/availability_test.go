@@ -71,6 +71,7 @@ func (s *replicaSet) connectHostTo(target *replica) {
 }
 
 // Each fault hits the worst replica: the raft leader, which also holds the host's connections.
+// peers.down drops a replica's etcd traffic (which needs byName), and api.down its traffic from the Service.
 func TestGapThroughTheHostWhenOneReplicaFails(t *testing.T) {
 	s := startReplicaSet(t, setOptions{byName: true, args: harness.WithoutControllers()})
 	measure := func(name string, fault func(*replica)) (*replica, time.Duration) {

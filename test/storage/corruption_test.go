@@ -36,6 +36,7 @@ func createUpdateAndDelete(t *testing.T, access *harness.Access) {
 func TestACorruptStoreIsRejectedWithARemedyThatWorks(t *testing.T) {
 	t.Parallel()
 	server := harness.StartServer(t, harness.ServerOptions{Args: harness.WithoutControllers("--backup-interval", "1s")})
+	// runbook.follow runs the commands under a heading of docs/operations.md.
 	runbook := newRunbook(t, server.Access, "DATA_DIR="+server.DataDir)
 	createUpdateAndDelete(t, server.Access)
 	want := allObjects(t, server.Access)

@@ -48,6 +48,7 @@ func TestHistoryIsLinearizableWhileReplicasFail(t *testing.T) {
 		args: []string{"--controllers", "mpijob,tuningjob,hostingdeployment", "--sagemaker-poll-interval", "500ms"},
 	})
 	launchers := countLaunchers(t, s.host)
+	// The history records the reads and writes of concurrent clients on every replica.
 	h := startHistory(t, s.replicas)
 
 	signal := func(signal syscall.Signal) func(*replica) {

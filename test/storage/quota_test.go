@@ -77,6 +77,7 @@ func TestA507MeansThatNothingWasWritten(t *testing.T) {
 	})
 }
 
+// The runbook is docs/operations.md, and follow runs the commands under one of its headings.
 func TestRunbookFreesSpace(t *testing.T) {
 	t.Parallel()
 	server := harness.StartServer(t, harness.ServerOptions{Args: harness.WithoutControllers("--store-quota", "4Mi")})

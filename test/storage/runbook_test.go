@@ -45,6 +45,7 @@ func expectFixtureObjects(t *testing.T, access *harness.Access) {
 	}
 }
 
+// A released store is one that the first release of mlplane wrote. book.follow runs the commands under a heading of docs/operations.md.
 func TestRunbookGrowsShrinksAndRecoversAReleasedStore(t *testing.T) {
 	t.Parallel()
 	s := newReplicaSet(t, setOptions{args: harness.WithoutControllers()})

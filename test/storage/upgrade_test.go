@@ -19,6 +19,7 @@ func startRelease(t *testing.T, server *harness.Server) (stop func()) {
 	return func() { release.Stop(t) }
 }
 
+// A released store is one that the first release of mlplane wrote.
 func TestRunbookUpgradesAReleasedStoreWhichThenRejectsAnEmptyDatabase(t *testing.T) {
 	t.Parallel()
 	server := harness.NewServer(t, harness.ServerOptions{Args: harness.WithoutControllers()})

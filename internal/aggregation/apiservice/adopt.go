@@ -79,6 +79,7 @@ func (g Group) findObstacles(ctx context.Context, adopter crdmigration.Adopter) 
 func (r *Registrar) reportFailedAdoption(group Group, err error, report map[string]string) {
 	reason := "the adoption of the CRDs in " + group.Name + " has failed, and is retried: " + withAdvice(err)
 	if !isRace(err) {
+		// Unlike Block, Disable also fails the group's discovery, so that the host's controllers do not wait for it.
 		r.Fences[group.Name].Disable(reason)
 	}
 	for _, version := range group.Versions {

@@ -39,6 +39,7 @@ func (g Group) Decide() []Decision {
 	if g.Excluded {
 		return g.decideExcluded()
 	}
+	// Conflicting CRDs define one of our kinds. Foreign ones define other kinds in the same group and version.
 	conflicting := g.ConflictingCRDs()
 	decisions := make([]Decision, len(g.Versions))
 	for i, version := range g.Versions {

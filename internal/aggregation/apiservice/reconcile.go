@@ -27,6 +27,7 @@ func (r *Registrar) reconcile(ctx context.Context, crds client.Reader) (again bo
 		return false, err
 	}
 	if pairing.Rejection != "" {
+		// settled lets /readyz pass.
 		r.settled.Store(true)
 		return true, r.publishRejection(ctx, groups, pairing.Rejection)
 	}

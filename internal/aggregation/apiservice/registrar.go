@@ -36,7 +36,7 @@ const (
 	excludedGroupsReport = "excluded-groups"
 	// rejectionReport is the key by which the report says why the store is not served.
 	rejectionReport = "store"
-	// fencedAnnotation on an APIService says the same.
+	// fencedAnnotation on an APIService also says why the store is not served.
 	fencedAnnotation = "mlplane.io/fenced"
 
 	storeAnnotation = "mlplane.io/store"

@@ -10,6 +10,7 @@ import (
 )
 
 // describeReinstalledCRDs explains the CRDs of our kinds that are served although the group is registered.
+// A CRD is reachable in a version that mlplane does not keep registered, such as one shared with other kinds' (foreign) CRDs.
 // It never advises deleting a CRD that is still reachable, because that would delete objects that users have created since.
 func (g Group) describeReinstalledCRDs() string {
 	var messages []string

@@ -46,6 +46,7 @@ func (a Adopter) Obstacles(ctx context.Context, group Group) ([]string, error) {
 // register points a version's APIService at the server. registered is true if an earlier run did that.
 func (a Adopter) Run(ctx context.Context, group Group, registered bool, register func(ctx context.Context, version string) error) error {
 	log := klog.FromContext(ctx).WithValues("group", group.Name)
+	// The conflicting CRDs define mlplane's kinds. The siblings define the old operator's other kinds, which mlplane does not serve.
 	definitions := slices.Concat(group.ConflictingCRDs(), group.siblings())
 	// each runs a step on the CRDs that are in one of the given phases.
 	each := func(action string, step func(context.Context, *crd) error, phases ...string) func() error {
@@ -73,6 +74,7 @@ func (a Adopter) Run(ctx context.Context, group Group, registered bool, register
 		}, copying),
 		func() error { return a.redirect(ctx, group, register) },
 		func() error { return a.prepareChildren(ctx) },
+		// A frozen CRD is served only in a temporary version, which users do not write to.
 		each("freezing", a.freeze, copying),
 		each("copying", a.copyFrozen, copying),
 		each("removing finalizers from the objects of", a.cleanUpStaleCopies, copied),

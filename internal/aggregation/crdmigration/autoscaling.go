@@ -84,7 +84,8 @@ type ConvertedPolicy struct {
 	Err         error
 }
 
-// ConvertPolicies records each HostingAutoscalingPolicy on the HostingDeployments that it scales.
+// ConvertPolicies records each HostingAutoscalingPolicy in s (the objects of the old operator's kinds that mlplane does not serve)
+// on the HostingDeployments that it scales.
 func (s *Siblings) ConvertPolicies(ctx context.Context) ([]ConvertedPolicy, error) {
 	api := s.cluster.Objects.Resource(kinds.HostingDeployment.Names.Resource().WithVersion(v1.SchemeGroupVersion.Version))
 	var results []ConvertedPolicy

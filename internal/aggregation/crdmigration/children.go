@@ -25,6 +25,7 @@ func markForCascade(definition *crd, names genericregistry.Names, objects []unst
 	changesVersion := slices.ContainsFunc(definition.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
 		return v.Name != names.Preferred().Version && v.Name != migrationVersion
 	})
+	// ChildLabels is nil for a kind that owns no Kubernetes objects. migrationVersion is the temporary version that the migration adds.
 	if names.ChildLabels == nil || !changesVersion {
 		return
 	}

@@ -34,6 +34,7 @@ func (a Adopter) copyServed(ctx context.Context, definition *crd) error {
 	if err != nil {
 		return err
 	}
+	// Adopt replaces the kind's objects in mlplane's store with these.
 	return kind.Adopt(ctx, objects)
 }
 
@@ -92,7 +93,7 @@ func (a Adopter) copyFrozen(ctx context.Context, definition *crd) error {
 	return a.update(ctx, definition, func() { setPhase(definition, copied) })
 }
 
-// cleanUpStaleCopies removes the finalizers of the stale copies, which would block the deletion of the CRD.
+// cleanUpStaleCopies removes the finalizers of the objects left in the CRD, which would block the deletion of the CRD.
 // It also deletes the objects that the old operator created for its own use. The operator is stopped, so AWS is not called.
 func (a Adopter) cleanUpStaleCopies(ctx context.Context, definition *crd) error {
 	objects, err := a.listFrozen(ctx, definition)

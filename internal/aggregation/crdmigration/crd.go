@@ -42,6 +42,7 @@ func (a Adopter) retryOnConflict(ctx context.Context, definition *crd, write fun
 	})
 }
 
+// setPhase records on a CRD how far its migration has got: copying, copied, unserved, and then done.
 func setPhase(definition *crd, phase string) {
 	metav1.SetMetaDataAnnotation(&definition.ObjectMeta, phaseAnnotation, phase)
 }
@@ -56,7 +57,7 @@ func (a Adopter) begin(ctx context.Context, definition *crd) error {
 }
 
 // freeze serves the CRD only in the migration version. The change also closes the watches on the CRD. If the garbage
-// collector's watch stayed open, it would see the stale copies go when the CRD is deleted, and delete their children.
+// collector's watch stayed open, it would see the CRD's own, now stale, objects go when the CRD is deleted, and delete their children.
 func (a Adopter) freeze(ctx context.Context, definition *crd) error {
 	return a.update(ctx, definition, func() {
 		serveNoVersion(definition)

@@ -40,12 +40,14 @@ func (c Cluster) Preflight(ctx context.Context, group Group, kinds []genericregi
 		return nil, err
 	}
 	result := &Preflight{Objects: map[string]int{}, Obstacles: running}
+	// Foreign CRDs define other projects' kinds. An APIService for their version would hide them.
 	if foreign := group.foreignAfterAdoption(group.Versions[0]); len(foreign) > 0 {
 		result.obstacle("%s would be hidden", strings.Join(foreign, ", "))
 	}
 	if err := c.checkChildren(ctx, result, group, kinds); err != nil {
 		return nil, err
 	}
+	// The conflicting CRDs define mlplane's kinds. The siblings define the old operator's other kinds.
 	for _, definition := range slices.Concat(group.ConflictingCRDs(), group.siblings()) {
 		if problem := problemWith(definition); problem != "" {
 			result.obstacle("%s %s", definition.Name, problem)

@@ -111,6 +111,7 @@ func TestPhasesDecideWhetherACRDConflicts(t *testing.T) {
 	}
 }
 
+// The cascade finalizer marks the objects whose children mlplane deletes itself, in place of the garbage collector.
 func TestOnlyAChangeOfVersionAddsTheCascadeFinalizer(t *testing.T) {
 	for version, want := range map[string]bool{"v2beta1": false, "v1": true} {
 		objects := make([]unstructured.Unstructured, 1)

@@ -31,6 +31,7 @@ func (f *File) restore(ctx context.Context, records *etcd.Client, kinds []*gener
 		}
 	}
 	identity := before
+	// Restoring keeps the store from being served. Restored makes the controllers only observe the objects at the next start.
 	identity.Restoring, identity.Restored = true, true
 	if err := records.SetIdentity(ctx, identity); err != nil {
 		return err

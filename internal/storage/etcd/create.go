@@ -84,7 +84,7 @@ func ForceNewCluster(ctx context.Context, dir memberdir.Dir, peerURL, prefix str
 	return nil
 }
 
-// markRestored returns the store's revision.
+// markRestored sets the flag that makes the controllers only observe the objects at the next start. It returns the store's revision.
 func markRestored(ctx context.Context, dir memberdir.Dir, prefix string) (int64, error) {
 	e, err := startAndWait(ctx, Config{Dir: dir})
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/mlplane/mlplane/internal/storage/memberdir"
 )
 
+// Identity.Restored makes the controllers only observe the objects at the next start, as after a restore from a backup.
 func TestForcedNewClusterIsMarkedRestoredAndSkipsRevisions(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "etcd")
 	identity := func() (Identity, int64) {

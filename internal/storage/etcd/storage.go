@@ -98,7 +98,7 @@ func (e *Embedded) openUncached(config *storagebackend.ConfigForResource, prefix
 	return etcd3.NewStoreWithUnsafeCorruptObjectDeletion(stored, config.GroupResource), stored.Close, nil
 }
 
-// connect returns a client for the records under a prefix. Its writes are exempt from the quota.
+// connect returns a client for the server's own keys, such as locks, under a prefix. Its writes are exempt from the quota.
 func (e *Embedded) connect(prefix string) (*Client, error) {
 	return Connect(storagebackend.Config{Transport: e.Transport(), Prefix: prefix})
 }

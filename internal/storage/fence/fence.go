@@ -43,7 +43,7 @@ func (f *Fence) Unblock() { f.set("", false) }
 // Block rejects further requests, and returns once the work of WhileUnblocked has stopped.
 func (f *Fence) Block(reason string) { f.block(reason, false) }
 
-// Disable is Block for a cause that may last. Until Unblock, the host cluster's discovery of the group must fail too:
+// Disable is Block, and also makes the host cluster's discovery of the group fail until Unblock. It is for a cause that may last:
 // the quota controller and the garbage collector wait for every kind that they can discover but not list.
 func (f *Fence) Disable(reason string) {
 	f.Block(reason)

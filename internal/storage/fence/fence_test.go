@@ -50,6 +50,7 @@ func TestFailedWorkIsReported(t *testing.T) {
 	}
 }
 
+// A disabled fence is a blocked one that also fails the API group's discovery.
 func TestADisabledFenceStaysDisabledUntilItIsUnblocked(t *testing.T) {
 	fence := New("starting")
 	if fence.Disabled() {

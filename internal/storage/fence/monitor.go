@@ -59,6 +59,7 @@ func (m *Monitor) Verify(ctx context.Context) error {
 // compare reads the store's identity and position, and records any change. It marks an older copy of the store as restored.
 func (m *Monitor) compare(ctx context.Context) (etcd.Identity, error) {
 	m.mu.Lock()
+	// Checkpoint is a counter in the store that reveals an older copy even if its revision was bumped.
 	expected := etcd.Position{Revision: max(m.seen.Revision, lastWrite(m.Kinds)), Checkpoint: m.seen.Checkpoint}
 	m.mu.Unlock()
 	identity, at, err := m.Store.Locate(ctx)
@@ -87,8 +88,8 @@ func (m *Monitor) compare(ctx context.Context) (etcd.Identity, error) {
 	return identity, err
 }
 
-// RunStandalone makes every API group respond with 503 if the store changes, and returns ErrRestart once etcd holds
-// the original store or a restored one. With a host cluster, Pairing.Check does that.
+// RunStandalone disables the fences, which makes every API group respond with 503, if the store changes,
+// and returns ErrRestart once etcd holds the original store or a restored one. With a host cluster, Pairing.Check does that.
 func (m *Monitor) RunStandalone(ctx context.Context, fences Set) error {
 	return wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
 		identity, readErr := m.compare(ctx)

@@ -26,6 +26,7 @@ const PairingName = "mlplane-store"
 const (
 	storeKey = "store"
 	// revisionKey and checkpointKey hold a position that the store has reached. A store that is before it is an older copy.
+	// The checkpoint is a counter in the store that reveals such a copy even if its revision was bumped.
 	revisionKey   = "revision"
 	checkpointKey = "checkpoint"
 	// acceptAnnotation holds the ID of a store that an administrator has accepted.
@@ -117,6 +118,7 @@ func (p *Pairing) Check(ctx context.Context, registration Registration) (Result,
 		if result.Rejection != p.last.Rejection {
 			klog.ErrorS(errors.New(result.Rejection), "Responding with 503 and pausing the controllers")
 		}
+		// Disable rejects requests and stops the controllers, as Block does, and also fails the groups' discovery.
 		p.Fences.Each((*Fence).Disable, result.Rejection)
 	}
 	p.last = result
@@ -170,6 +172,7 @@ func (p *Pairing) recover(ctx context.Context, identity etcd.Identity, record *c
 			return err
 		}
 	}
+	// A hold makes the controllers only observe an object. With OnlyIfMissing, there are none unless the store lacks the owner of a pod or Job.
 	if err := p.Holds.Begin(ctx, recovery.Start{Host: p.Host, SkipGroups: registration.CRDGroups, OnlyIfMissing: age == unknownAge}); err != nil {
 		return err
 	}

@@ -38,6 +38,7 @@ func (h *Holds) Begin(ctx context.Context, start Start) error {
 			return err
 		}
 		maps.Copy(holds, stored)
+		// A kind without ChildLabels owns no pods. Its controller searches for external resources that no stored object accounts for.
 		if names.ChildLabels == nil {
 			holds[SearchID(names.Singular())] = Hold{ID: SearchID(names.Singular()), State: Searching, Detail: "the controller has not looked for orphaned resources yet"}
 		} else if start.Host != nil && !slices.Contains(start.SkipGroups, names.Group) {

@@ -64,6 +64,8 @@ func (o observation) decide() (action, string) {
 	return o.decideWithData()
 }
 
+// decideWithData handles a readable member directory. local.Suspect is set if the last run found its own data inconsistent,
+// and record.Index is a raft index at which the cluster already had several members.
 func (o observation) decideWithData() (action, string) {
 	local, recorded, running := o.local.ClusterID.String(), o.record.ClusterID, o.withQuorum()
 	if recorded == "" && len(running) > 0 {

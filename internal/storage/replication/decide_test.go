@@ -28,6 +28,7 @@ func leading(cluster, idOfA string) []Status {
 func TestDecide(t *testing.T) {
 	// A Record is the ConfigMap through which the replicas agree on one etcd cluster.
 	recorded, unreplicated := Record{ClusterID: "c1"}, stored("http://localhost:2380")
+	// A suspect member found its own data inconsistent when it last ran.
 	suspect := stored(a, b, c)
 	suspect.Suspect = "log lost"
 	for name, test := range map[string]struct {

@@ -86,6 +86,7 @@ func compareHashes(own storeHash, others []storeHash, isLearner bool) (confirmed
 // as after a volume was rolled back. It returns if the last start already ended this way.
 func (r *Replica) restartAfterPanic(message string) {
 	r.mu.RLock()
+	// Suspect is the reason that MarkSuspect saved in the directory during the previous run.
 	repeated := r.local.Suspect != ""
 	r.mu.RUnlock()
 	if err := r.config.Dir.MarkSuspect(message); err == nil && !repeated {

@@ -83,6 +83,7 @@ func (r *Replica) observe(ctx context.Context, corruption error) (observation, e
 		return observation{}, err
 	}
 	urls := slices.Clone(r.config.Peers)
+	// Current returns the replicas that have reported recently.
 	for _, status := range record.Current(time.Now()) {
 		urls = append(urls, status.URL)
 	}

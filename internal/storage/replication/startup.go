@@ -36,6 +36,7 @@ func (r *Replica) becomeVoter(ctx context.Context, corruption error) error {
 	if err := r.promote(ctx); err != nil {
 		return err
 	}
+	// This removes the marker that an earlier run left if it found its own data inconsistent.
 	if err := r.config.Dir.ClearSuspect(); err != nil {
 		return err
 	}

@@ -24,6 +24,7 @@ type recordSyncer struct {
 
 func (s *recordSyncer) sync(ctx context.Context) error {
 	status := s.Status()
+	// In the Record, ResetFrom is the replica whose data is to start a new cluster, and Removed lists those that must leave.
 	record, err := s.config.Records.Update(ctx, func(record *Record) error {
 		s.publish(record, status)
 		return nil

@@ -20,7 +20,8 @@ import (
 
 var requestInfos = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
 
-// Host returns a copy of config whose clients block every write that is made with a Recorder. Dry runs and access reviews pass.
+// Host returns a copy of config whose clients block every write whose context has a Recorder, which notes the write instead.
+// Dry runs and access reviews pass.
 func Host(config *rest.Config) *rest.Config { return wrap(config, false) }
 
 // Loopback is Host for mlplane's own API. It blocks only deletions, after which the garbage collector would delete the children.

@@ -57,6 +57,7 @@ func TestHostWritesAreBlockedAndDescribed(t *testing.T) {
 	}
 }
 
+// Loopback wraps the client of mlplane's own API. Outcome.Steps lists the writes that were not sent.
 func TestLoopbackWritesBecomeDryRuns(t *testing.T) {
 	client, received := connect(t, Loopback, runtime.ContentTypeJSON, http.StatusServiceUnavailable)
 	recorder := &Recorder{DryRun: true}

@@ -32,6 +32,7 @@ func (v *validator) applications(path *field.Path, applications []kfdefv1.Applic
 			continue
 		}
 		v.kustomizeConfig(configPath, config)
+		// The mode Stack builds each path as `kustomize build` does.
 		if mode == kfdefv1.RenderModeStack && len(config.Overlays)+len(config.Parameters) > 0 {
 			v.Warn(configPath, "overlays and parameters have no effect, because the render mode is %s", mode)
 		}

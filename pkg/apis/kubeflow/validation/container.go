@@ -18,6 +18,7 @@ import (
 func (p podChecker) container(at *field.Path, c *corev1.Container) {
 	p.requiredFormat(at.Child("name"), c.Name, validation.IsDNS1123Label)
 	p.Unique(at.Child("name"), c.Name, p.containerNames)
+	// p.added holds the names that the controller adds to the pod.
 	p.notReserved(at.Child("name"), c.Name, p.added.containers)
 	p.image(at.Child("image"), c.Image)
 	enum(p.checker, at.Child("imagePullPolicy"), c.ImagePullPolicy, corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever)

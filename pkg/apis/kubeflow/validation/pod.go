@@ -15,6 +15,7 @@ import (
 )
 
 // podChecker applies the pod validation rules that are common to all Kubernetes versions. kube-apiserver checks the rest.
+// added holds the volumes, containers and mount paths that the controller adds to the pod.
 type podChecker struct {
 	*checker
 	pod   *corev1.PodSpec

@@ -45,6 +45,7 @@ func workerAdditions(spec *v2beta1.MPIJobSpec) additions {
 }
 
 func launcherAdditions(spec *v2beta1.MPIJobSpec) additions {
+	// The gate is the init container that delays the launcher's command until the workers are ready.
 	added := additions{volumes: []string{v2beta1.GateVolume}, containers: []string{v2beta1.GateContainer}}
 	added.mount(v2beta1.EnvVolume, v2beta1.EnvMountPath)
 	added.mount(v2beta1.ConfigVolume, v2beta1.ConfigMountPath)

@@ -11,6 +11,7 @@ import (
 
 // ValidateMPIJobUpdate rejects the edits that could not take effect. It does not repeat ValidateMPIJob.
 func ValidateMPIJobUpdate(job, old *v2beta1.MPIJob) field.ErrorList {
+	// Throughout this file, next is the new value and last the stored one.
 	next, last := &job.Spec, &old.Spec
 	errs := apivalidation.ValidateImmutableField(next.LaunchMode, last.LaunchMode, specPath.Child("launchMode"))
 	errs = append(errs, apivalidation.ValidateImmutableField(next.LauncherKind, last.LauncherKind, specPath.Child("launcherKind"))...)

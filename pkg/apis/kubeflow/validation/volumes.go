@@ -15,6 +15,7 @@ import (
 func (p podChecker) volume(at *field.Path, volume *corev1.Volume) {
 	p.requiredFormat(at.Child("name"), volume.Name, validation.IsDNS1123Label)
 	p.Unique(at.Child("name"), volume.Name, p.volumeNames)
+	// p.added holds the names and mount paths that the controller adds to the pod.
 	p.notReserved(at.Child("name"), volume.Name, p.added.volumes)
 	// A volume with no source is an emptyDir.
 	if len(setMembers(volume.VolumeSource)) > 0 {

@@ -16,7 +16,8 @@ var guardrailsPath = specPath.Child("deploymentConfig")
 
 const allAtOnce = "SageMaker would ignore it and shift all traffic at once"
 
-// guardrails takes its limits from the API reference of TrafficRoutingConfig and RollingUpdatePolicy.
+// guardrails checks deploymentConfig, which AWS calls deployment guardrails.
+// It takes its limits from the API reference of TrafficRoutingConfig and RollingUpdatePolicy.
 func (c *checker) guardrails(spec *v1.HostingDeploymentSpec) {
 	config := spec.DeploymentConfig
 	if config == nil {

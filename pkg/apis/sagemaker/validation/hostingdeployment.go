@@ -55,6 +55,7 @@ func ValidateHostingDeploymentChange(deployment, old *v1.HostingDeployment) fiel
 	}
 	if exists := old.Status.EndpointARN != "" && old.Status.EndpointStatus != "Failed"; exists {
 		// Source: aws/sagemaker-python-sdk#3124. An edit that added the field and was not rolled out can be reverted.
+		// The old spec is live unless a rollout is pending. Status.Asynchronous describes the endpoint as it is in AWS.
 		live := old.Status.PendingRollout == nil || old.Status.Asynchronous
 		c.forbidIf(live && was.AsyncInferenceConfig != nil && spec.AsyncInferenceConfig == nil, specPath.Child("asyncInferenceConfig"),
 			"SageMaker cannot remove it from an endpoint; create another object")
