@@ -25,7 +25,7 @@ type application struct {
 	// inputs is a digest of all that the render depends on, except remote bases and files.
 	inputs  [sha256.Size]byte
 	remotes []render.Remote
-	// settings are the spec's settings and the repos' revisions. Unlike inputs, they include no secret values.
+	// settings are the spec's settings and the repos' commits or digests. Unlike inputs, they include no secret values.
 	settings []any
 
 	objects  []apply.Object
@@ -60,7 +60,7 @@ func fetchProblem(application string, err error) *apply.Problem {
 	return &apply.Problem{Application: application, Severity: apply.Failing, Reason: "FetchFailed", Message: err.Error()}
 }
 
-// prepare gathers what an application's render needs.
+// prepare gathers what an application's render needs. The receiver collects the render of the whole KfDef.
 func (revision *Revision) prepare(ctx context.Context, merged render.Application) *application {
 	a := &application{Application: merged, settings: []any{merged, revision.request.Stack}}
 	a.Remotes = map[string]render.Source{}
@@ -115,6 +115,7 @@ func (r *Renderer) renderAll(ctx context.Context, revision *Revision, pending []
 		}
 		var again []*application
 		for i, a := range pending {
+			// Needs lists the remote bases and files that must be fetched before the application can be rendered.
 			if len(results[i].Needs) == 0 {
 				a.setResult(results[i])
 			} else if revision.fetchRemotes(ctx, a, results[i].Needs); a.failure == nil {

@@ -38,7 +38,7 @@ func (r *Renderer) Plan(ctx context.Context, cluster *apply.Cluster, request Pla
 	for _, entry := range kfdef.Status.ReposCache {
 		inUse = append(inUse, entry.Digest)
 	}
-	// In the controller's own cache, a download could evict a revision that is in use.
+	// In the controller's own cache, a download could evict the copy of a source that is in use.
 	scratch := *r
 	scratch.alwaysFetch = true
 	if scratch.fetcher, err = r.fetcher.Scratch(inUse); err != nil {
@@ -85,12 +85,14 @@ func describe(ctx context.Context, dryRun *apply.DryRun, problems []apply.Proble
 				change.Diff, room = diff, room-len(diff)
 			}
 		}
+		// Cascade lists the objects that the garbage collector would delete with this one.
 		for i := range change.Cascade {
 			change.Cascade[i] = redactNames(change.Cascade[i])
 		}
 		plan.Changes = append(plan.Changes, change)
 		count(&plan.Summary, change)
 	}
+	// Retained and Spared both list objects that are no longer rendered, but would not be deleted.
 	for _, retained := range dryRun.Retained {
 		plan.Spared = append(plan.Spared, kfdefv1.SparedObject{ObjectReference: redactNames(retained.ObjectReference), Message: redact(retained.Reason)})
 	}

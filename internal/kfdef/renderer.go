@@ -84,8 +84,8 @@ type Revision struct {
 // Redactor returns a function that hides the revision's secret values in a text.
 func (revision *Revision) Redactor() func(string) string { return revision.sources.secrets.redactor() }
 
-// Render fetches and renders a KfDef, and records the revisions of its sources in its status.
-// It returns an error only if ctx ends. Other failures are problems of the revision.
+// Render fetches and renders a KfDef, and records the commit or digest of each source in its status.
+// It returns an error only if ctx ends. Other failures are listed in Revision.Problems.
 func (r *Renderer) Render(ctx context.Context, kfdef *kfdefv1.KfDef, client corev1client.SecretInterface, cache *Cache) (*Revision, error) {
 	annotation, interval := kfdef.Annotations[kfdefv1.RefetchAnnotation], kfdef.Spec.Interval
 	revision := &Revision{request: requestFor(kfdef), sources: &sources{
@@ -116,6 +116,7 @@ func (r *Renderer) Render(ctx context.Context, kfdef *kfdefv1.KfDef, client core
 			revision.Problems = append(revision.Problems, *a.failure)
 		}
 	}
+	// stale has the errors of the failed fetches whose previous download stays in use.
 	for _, err := range revision.sources.stale {
 		revision.Problems = append(revision.Problems, *fetchProblem("", fmt.Errorf("%w; the last revision stays in use", err)))
 	}

@@ -9,6 +9,7 @@ import (
 )
 
 // requestFor returns what all of a KfDef's applications are rendered with.
+// Stack is the render mode that builds each path as `kustomize build` does, without overlays or parameters.
 func requestFor(kfdef *kfdefv1.KfDef) render.Request {
 	request := render.Request{
 		Name: kfdef.Name, Namespace: kfdef.Namespace, UID: string(kfdef.UID), Repos: map[string]render.Source{},

@@ -35,7 +35,8 @@ type secrets struct {
 	earlier []string
 }
 
-// data returns the data of a Secret, unless its key differs from the version pinned in status.secrets. An empty key stands for all keys.
+// data returns the data of a Secret, and an error if the key's value no longer matches its digest in status.secrets.
+// An empty key stands for all keys.
 func (s *secrets) data(ctx context.Context, name, key string) (map[string][]byte, error) {
 	secret, err := s.client.Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
@@ -101,7 +102,7 @@ func (s *secrets) maskValuesOf(ctx context.Context, kfdef *kfdefv1.KfDef) {
 	if kfdef == nil {
 		return
 	}
-	// These values are only masked, so they need not match the pinned versions.
+	// These values are only masked, so they need not match the digests in status.secrets.
 	unpinned := &kfdefv1.KfDef{Spec: kfdef.Spec}
 	other := &secrets{kfdef: unpinned, client: s.client, allowedEnv: s.allowedEnv, values: map[string]string{}}
 	for _, application := range mergeApplications(&kfdef.Spec, false) {

@@ -19,7 +19,7 @@ import (
 // absentDigest is recorded for a Secret that does not exist, so that creating it counts as a change.
 const absentDigest = "absent"
 
-// secretChangedError is returned for a Secret whose content differs from the version pinned in status.secrets.
+// secretChangedError is returned for a Secret whose content no longer matches its digest in status.secrets.
 type secretChangedError struct{ name, user string }
 
 func (e *secretChangedError) Error() string {
@@ -30,6 +30,7 @@ func (e *secretChangedError) Error() string {
 // pinsSecrets reports whether the KfDef uses a changed Secret only on request. That is not needed for a ServiceAccount
 // of the same namespace, since whoever may write Secrets there can already obtain its token.
 func pinsSecrets(kfdef *kfdefv1.KfDef) bool {
+	// ActingIdentity is the user that the controller impersonates.
 	if kfdef.Status.ActingIdentity == nil {
 		return false
 	}

@@ -17,7 +17,7 @@ import (
 	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
 )
 
-// sources picks the revision of each source for one reconcile: the one in the status, unless a fetch is due.
+// sources picks the revision (commit or digest) of each source for one reconcile: the one in the status, unless a fetch is due.
 type sources struct {
 	fetcher     *fetch.Fetcher
 	kfdef       *kfdefv1.KfDef
@@ -103,6 +103,7 @@ func (s *sources) open(ctx context.Context, name, id string, uri source.URI, fet
 	}
 	cacheKey := fmt.Sprintf("%.8x", sha256.Sum256([]byte(id)))
 	current, usable := s.pinned(cacheKey)
+	// refetch is set if spec.interval has passed or mlplane.io/refetch has changed, and alwaysFetch for the plan subresource.
 	if !usable || s.refetch || s.alwaysFetch {
 		if pinned := current.Commit; pinned != "" && !usable && !s.refetch && (uri.Kind == source.Git || uri.Kind == source.OCI) {
 			// This replica has not cached the revision in use.
@@ -134,7 +135,8 @@ func (s *sources) open(ctx context.Context, name, id string, uri source.URI, fet
 	return s.opened[id].source, nil
 }
 
-// pinned returns the download that was fetched for this generation, if it is still on disk or its render is in memory.
+// pinned returns the download that status.reposCache records for this generation of the KfDef.
+// It reports true if that is still on disk, or if every render is cached in memory.
 func (s *sources) pinned(cacheKey string) (fetch.Copy, bool) {
 	for _, entry := range s.kfdef.Status.ReposCache {
 		format, ours := strings.CutSuffix(entry.LocalPath, "/"+cacheKey)

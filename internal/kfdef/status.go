@@ -25,6 +25,7 @@ const (
 )
 
 // Report writes the result of a reconcile into the status. fromApply and warnings come from apply.Sync.
+// A Revision is the rendered form of a KfDef: its objects, and the problems of fetching and rendering them.
 func (revision *Revision) Report(kfdef *kfdefv1.KfDef, fromApply []apply.Problem, warnings map[string][]string, now time.Time) {
 	problems, redact := slices.Concat(revision.Problems, fromApply), revision.Redactor()
 	for i := range problems {

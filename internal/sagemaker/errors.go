@@ -16,6 +16,8 @@ import (
 type Reason string
 
 // After TimedOut and Unavailable a write may have taken effect. After the others it has not.
+// Throttled is AWS's rate limit, and RateLimited is --sagemaker-qps. Denied comes from IAM, and NotAllowed from the server's flags.
+// StaleRead means that SageMaker does not show a write yet, and Conflict that the name belongs to another owner's resource.
 const (
 	NoEndpoint    Reason = "EndpointNotFound"
 	NoConfig      Reason = "EndpointConfigNotFound"

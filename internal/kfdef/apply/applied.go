@@ -20,7 +20,7 @@ import (
 
 // AppliedObject is an object in the cluster that some KfDef has applied.
 type AppliedObject struct {
-	// Entry has no application.
+	// Entry has the form of an entry in status.inventory, with Application left empty.
 	Entry kfdefv1.InventoryEntry
 	// KfDef is NAMESPACE/NAME.
 	KfDef    string
@@ -65,6 +65,7 @@ func ListApplied(ctx context.Context, host *rest.Config) ([]AppliedObject, error
 	return applied, errors.Join(errs...)
 }
 
+// newAppliedObject sets Preexisting if the KfDef that applies the object did not create it.
 func newAppliedObject(apiVersion, kind string, object metav1.Object) AppliedObject {
 	manager := object.GetAnnotations()[managerAnnotation]
 	namespace, name, _ := strings.Cut(manager, "/")

@@ -26,6 +26,7 @@ func (s *Sync) Apply(ctx context.Context, applications []Application, save func(
 	for _, application := range applications {
 		objects = append(objects, application.Objects...)
 	}
+	// The catalog is the result of API discovery.
 	if s.catalog, err = s.client.discover(ctx); err != nil {
 		return blockAll(objects, []Problem{*problemOf(err)}), ctx.Err()
 	}
@@ -34,7 +35,9 @@ func (s *Sync) Apply(ctx context.Context, applications []Application, save func(
 		return blockAll(objects, problems), nil
 	}
 	s.watch(objects)
+	// Obsolete objects are those in status.inventory that are no longer rendered.
 	s.markObsolete(objects)
+	// An application's depth is the length of its longest dependsOn chain.
 	for depth := range s.applications.maxDepth + 1 {
 		allowed, waiting := s.selectAtDepth(objects, depth, problems)
 		problems = append(problems, waiting...)
@@ -53,6 +56,7 @@ func (s *Sync) Apply(ctx context.Context, applications []Application, save func(
 		problems = append(problems, *withObject(problemOf(err), "", kfdefv1.ObjectReference{Kind: namespaceKind.Kind, Name: s.kfdef.Namespace}))
 	}
 	unpruned, err := s.prune(ctx, s.prunable(problems))
+	// unconfirmed has a problem if a prune waits for the annotation mlplane.io/confirm-prune.
 	return slices.Concat(problems, unpruned, s.unconfirmed), err
 }
 

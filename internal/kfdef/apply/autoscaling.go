@@ -36,6 +36,7 @@ func (c *change) isAutoscaled(ctx context.Context) (bool, error) {
 		if !isServed {
 			continue
 		}
+		// serverObjects reads with the server's own identity, not as the impersonated user.
 		autoscalers, err := c.serverObjects.Resource(api.resource).Namespace(c.Namespace).List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return false, fmt.Errorf("looking for its autoscaler: %w", err)

@@ -16,8 +16,8 @@ import (
 	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
 )
 
-// pruneBlockers prunes the obsolete objects that keep a new one from being applied or from starting, without waiting for
-// it to become healthy. It returns the problem that the new object has afterwards.
+// pruneBlockers prunes the obsolete (no longer rendered) objects that keep a new one from being applied or from starting,
+// without waiting for it to become healthy. It returns the problem that the new object has afterwards.
 func (s *Sync) pruneBlockers(ctx context.Context, c *change, problem *Problem) *Problem {
 	if !s.pruneEnabled() || !s.applications.allRendered || c.api == nil || problem.Severity == Waiting || problem.Severity == Failing {
 		return problem
@@ -40,6 +40,8 @@ func (s *Sync) pruneBlockers(ctx context.Context, c *change, problem *Problem) *
 	return &Problem{Severity: Waiting, Reason: "WaitingForDeletion", Message: "it replaces " + Describe(blockers[0].ObjectReference) + ", which had to be pruned first"}
 }
 
+// isBlockedBy never counts a Preexisting object, one that the KfDef did not create.
+// A problem is Unapplied if it is with writing the object, and not with its health.
 func (c *change) isBlockedBy(ctx context.Context, old kfdefv1.InventoryEntry, problem *Problem) bool {
 	kind, oldKind := kindOf(c.ObjectReference).GroupKind(), kindOf(old.ObjectReference).GroupKind()
 	switch {

@@ -128,6 +128,7 @@ func definitionsIn(objects []Object) map[schema.GroupKind]*definition {
 
 // assignNamespaces sets or clears each object's namespace according to its scope. Of duplicate objects, the last is kept.
 // It belongs to the application that is applied first, since that one may need it to become healthy.
+// depths has the length of each application's longest dependsOn chain.
 func (c catalog) assignNamespaces(objects []Object, defaultNamespace string, depths map[string]int32) []Object {
 	definitions := definitionsIn(objects)
 	var placed []Object

@@ -50,6 +50,8 @@ func (c *change) inspect(ctx context.Context) (bool, *Problem) {
 	recorded := c.inventory[keyOf(c.ObjectReference)]
 	c.entry = recorded
 	c.entry.ObjectReference, c.entry.Application, c.entry.Depth = c.ObjectReference, c.Application, c.applications.depths[c.Application]
+	// KeepsAdditions is set while manually added fields are only reported: from the first check of the object until
+	// the application's revision changes.
 	c.entry.KeepsAdditions = recorded.Revision == "" || recorded.KeepsAdditions && recorded.Revision == c.revision()
 	last, wasSynced := c.cache.synced[keyOf(c.ObjectReference)]
 	wasSynced = wasSynced && last.digest == c.digest && recorded.UID != "" && recorded.KeepsAdditions == c.entry.KeepsAdditions
@@ -78,6 +80,7 @@ func (c *change) inspect(ctx context.Context) (bool, *Problem) {
 		return false, c.finish(last)
 	}
 	c.live, c.entry.UID = live, string(live.GetUID())
+	// An object is Preexisting if this KfDef did not create it.
 	if recorded.UID != c.entry.UID {
 		c.entry.Preexisting = live.GetAnnotations()[creatorAnnotation] != c.creator()
 	}
@@ -87,6 +90,7 @@ func (c *change) inspect(ctx context.Context) (bool, *Problem) {
 	if problem := c.checkOwner(ctx); problem != nil {
 		return false, problem
 	}
+	// A Secret with a generated value is never updated. Nor is an object with the label opendatahub.io/configurable, unless forced.
 	if c.generated != nil || c.configurable && live.GetLabels()[forceUpdateLabel] != "true" {
 		c.entry.KeepsAdditions = false
 		return false, c.markSynced(live)
@@ -101,6 +105,7 @@ func (c *change) inspect(ctx context.Context) (bool, *Problem) {
 
 func (s *Sync) creator() string { return s.kfdef.Name + "." + s.kfdef.Namespace }
 
+// revision returns a digest of the sources and settings of the object's application.
 func (c *change) revision() string { return c.applications.byName[c.Application].Revision }
 
 // dryRunApply reports whether applying the object would change it.
@@ -192,7 +197,7 @@ func (c *change) markSynced(live *unstructured.Unstructured) *Problem {
 	return c.finish(state)
 }
 
-// finish records that the current revision of the object is applied, and returns its health.
+// finish records that the object is applied at its application's current revision, and returns its health.
 func (c *change) finish(state synced) *Problem {
 	c.entry.Revision, c.entry.Digest = c.revision(), c.manifestDigest()
 	c.record(c.entry)

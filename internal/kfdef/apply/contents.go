@@ -39,6 +39,7 @@ func (r removal) findInstance(ctx context.Context, live *unstructured.Unstructur
 		return "its kind is not served, so its objects cannot be listed", nil
 	}
 	return r.findFirst(ctx, crd.Spec.Names.Kind, resource, metav1.NamespaceAll, func(object *metav1.PartialObjectMetadata) bool {
+		// terminating is set if the KfDef's own namespace is being deleted.
 		return !r.terminating || object.Namespace != r.kfdef.Namespace
 	})
 }

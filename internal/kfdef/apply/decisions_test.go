@@ -33,7 +33,7 @@ func objectsOf(application, list string) (objects []Object) {
 	return objects
 }
 
-// syncWith returns a sync whose inventory has the objects at the revision "old".
+// syncWith returns a sync whose inventory has the objects as applied from the Application.Revision "old".
 func syncWith(installed []Object, applications ...Application) *Sync {
 	s := &Sync{kfdef: &kfdefv1.KfDef{}, cache: &Cache{}, inventory: map[key]kfdefv1.InventoryEntry{}, applications: newApplicationSet(applications)}
 	for _, object := range installed {

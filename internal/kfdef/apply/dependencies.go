@@ -77,7 +77,7 @@ func applicationsWith(problems []Problem) sets.Set[string] {
 }
 
 // selectAtDepth returns the objects of the applications at one dependsOn depth that may be applied now, and a problem for each
-// application that waits. An unhealthy dependency delays only a new revision: drift from the current one is still corrected.
+// application that waits. An unhealthy dependency delays only a new Application.Revision: drift from the applied one is still corrected.
 func (s *Sync) selectAtDepth(objects []Object, depth int32, earlier []Problem) (allowed []Object, waiting []Problem) {
 	withProblems := sets.New[string]()
 	// A dry run shows all changes, as if each application became healthy.

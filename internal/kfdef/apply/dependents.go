@@ -19,7 +19,7 @@ import (
 // maxCascade is how many dependents of one object the plan subresource lists.
 const maxCascade = 50
 
-// dependent is an object that has an owner reference.
+// dependent is an object that has an owner reference. keep is its annotation mlplane.io/keep, and bound is set on a bound PVC.
 type dependent struct {
 	kfdefv1.ObjectReference
 	uid   types.UID

@@ -28,6 +28,7 @@ func (c *change) buildDesired() error {
 		}
 	}
 	annotations := map[string]string{managerAnnotation: client.ObjectKeyFromObject(c.kfdef).String()}
+	// A Preexisting object is one that this KfDef did not create.
 	if !c.entry.Preexisting {
 		annotations[creatorAnnotation] = c.creator()
 	}

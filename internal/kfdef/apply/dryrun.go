@@ -144,6 +144,7 @@ func (r *DryRun) addStep(action kfdefv1.ChangeAction, object *unstructured.Unstr
 	step := &Step{ObjectChange: kfdefv1.ObjectChange{ObjectReference: ref, Application: r.inventory[keyOf(ref)].Application, Action: action}}
 	r.Steps = append(r.Steps, step)
 	if action == kfdefv1.ChangePrune {
+		// Cascade lists the objects that the garbage collector would delete with this one.
 		step.Cascade = r.cascades[keyOf(ref)]
 	}
 	return step

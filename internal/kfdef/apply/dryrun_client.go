@@ -71,6 +71,7 @@ func (d dryRunAPI) try(ctx context.Context, s *state, desired *unstructured.Unst
 	}
 	options.DryRun = dryRun
 	outcome, err := d.writer.objects(d.resource, d.namespace).Apply(ctx, desired.GetName(), desired, options)
+	// unblocked has the objects that conflict with an old one which the plan prunes first.
 	if err != nil && (s.live == nil && d.needsPlannedObject(err) || d.unblocked.Has(keyOf(referenceTo(desired)))) {
 		return s.unchecked(desired), nil
 	}

@@ -14,7 +14,7 @@ const (
 	maxComplexity   = 4096
 )
 
-// generatedSecret holds the settings of Open Data Hub's secret-generator annotations.
+// generatedSecret holds the settings of Open Data Hub's secret-generator annotations, which call the length "complexity".
 type generatedSecret struct {
 	key, kind string
 	length    int

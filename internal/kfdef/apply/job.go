@@ -40,6 +40,7 @@ func (c *change) hasAlreadyRun() bool {
 
 // expiredJob returns the state of a job that its TTL has deleted.
 func (c *change) expiredJob() synced {
+	// KeepsAdditions marks an object with manually added fields, which a deleted job cannot have.
 	c.entry.KeepsAdditions = false
 	switch c.entry.JobResult {
 	case jobComplete:

@@ -22,6 +22,7 @@ const (
 	// creatorAnnotation is NAME.NAMESPACE of the KfDef that created an object, as Kubeflow's kfctl wrote it.
 	creatorAnnotation = "kfctl.kubeflow.io/kfdef-instance"
 
+	// An object with configurableLabel is left for users to edit: it is neither updated nor deleted, unless it also has forceUpdateLabel.
 	configurableLabel = "opendatahub.io/configurable"
 	forceUpdateLabel  = "opendatahub.io/force-update"
 )

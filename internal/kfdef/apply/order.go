@@ -82,6 +82,7 @@ func removalStages(entries []kfdefv1.InventoryEntry) [][]kfdefv1.InventoryEntry 
 		case kind == namespaceKind:
 			stage = namespaces
 		}
+		// Depth is the length of the longest dependsOn chain of the entry's application.
 		at := position{int(entry.Depth), stage}
 		if stage >= claims {
 			at.depth = 0

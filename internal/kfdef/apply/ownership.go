@@ -36,6 +36,7 @@ func (c *change) checkOwner(ctx context.Context) *Problem {
 	if err := c.kfdefs.Get(ctx, name, &owner); client.IgnoreNotFound(err) != nil {
 		return problemOf(err)
 	}
+	// claim is the other KfDef's inventory entry. Its Preexisting is set if that KfDef did not create the object.
 	claim := entryFor(&owner, c.entry)
 	if claim == nil {
 		return nil

@@ -17,7 +17,7 @@ import (
 // maxRenames is how many objects of a small application may be replaced by others of their kinds without confirmation.
 const maxRenames = 2
 
-// revisionDiff counts what a revision does to the objects of one application.
+// revisionDiff counts the objects of one application that its new render keeps, adds and removes.
 type revisionDiff struct {
 	kept           int
 	added, removed map[schema.GroupKind]int
@@ -53,8 +53,8 @@ func (s *Sync) renamedApplications(objects []Object) map[string]string {
 	return newNames
 }
 
-// markObsolete sets the prune state of each inventory entry. It runs before the objects are applied, since the inventory
-// afterwards no longer shows which of them are new.
+// markObsolete sets the prune state of each inventory entry. One is obsolete if its object is no longer rendered.
+// It runs before the objects are applied, since the inventory afterwards no longer shows which of them are new.
 func (s *Sync) markObsolete(objects []Object) {
 	rendered, diffs := sets.New[key](), map[string]*revisionDiff{}
 	newNames := s.renamedApplications(objects)
@@ -81,6 +81,7 @@ func (s *Sync) markObsolete(objects []Object) {
 	var obsolete []kfdefv1.InventoryEntry
 	for _, entry := range s.kfdef.Status.Inventory {
 		if id := keyOf(entry.ObjectReference); !rendered.Has(id) && entry.Prune == "" && !s.applications.byName[entry.Application].Failed {
+			// A Preexisting object, which the KfDef did not create, is never deleted.
 			if obsolete = append(obsolete, entry); !entry.Preexisting {
 				of(entry.Application).removed[id.GroupKind]++
 			}

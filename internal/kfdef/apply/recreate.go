@@ -32,6 +32,7 @@ func (c *change) considerRecreating(ctx context.Context, rejection error) (bool,
 }
 
 // whyNotRecreate returns what the user must do to allow the recreation, or "" if it is allowed.
+// c.recreate is the manifest's annotation mlplane.io/recreate. An object is Preexisting if the KfDef did not create it.
 func (c *change) whyNotRecreate(ctx context.Context) (string, error) {
 	annotate, kind := fmt.Sprintf("give its manifest the annotation %s: \"true\"", kfdefv1.RecreateAnnotation), kindOf(c.ObjectReference).GroupKind()
 	switch {

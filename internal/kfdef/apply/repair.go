@@ -29,6 +29,7 @@ var neverRemoved = regexp.MustCompile(`^(metadata\.(finalizers|ownerReferences)|
 	`metadata\.(annotations|labels)\.((kubectl\.kubernetes|deployment\.kubernetes|mlplane)\.io/|opendatahub\.io/force-update)`)
 
 // manualAdditions returns the fields of an object that only interactive clients, such as kubectl, own.
+// It returns none for a Preexisting object, one that the KfDef did not create.
 func (c *change) manualAdditions(object *unstructured.Unstructured) *fieldpath.Set {
 	kind := kindOf(c.ObjectReference).GroupKind()
 	if c.entry.Preexisting || kind == claimKind || kind == volumeKind {
@@ -86,6 +87,7 @@ func (c *change) additionsWarning(live *unstructured.Unstructured) string {
 
 // planRepair sets c.repaired, and returns true, if the object needs a patch before it is applied. That is the case if it has
 // manual additions, or if fields that we do not own make the apply invalid. outcome and rejection are the apply's dry run.
+// While entry.KeepsAdditions is set, manual additions stay until the application's sources or settings change.
 func (c *change) planRepair(ctx context.Context, outcome *unstructured.Unstructured, rejection error) bool {
 	var target *unstructured.Unstructured
 	switch {

@@ -159,7 +159,7 @@ func (r removal) getDependent(ctx context.Context, d dependent) (*unstructured.U
 	return r.client.objects(served.resource, d.Namespace).Get(ctx, d.Name, metav1.GetOptions{})
 }
 
-// recordCascade records, in a dry run, the dependents of an object that the caller may read.
+// recordCascade records, in a dry run, what the garbage collector would delete with an object, as far as the caller may read it.
 func (r removal) recordCascade(ctx context.Context, live *unstructured.Unstructured) error {
 	if !r.isDryRun {
 		return nil

@@ -62,9 +62,10 @@ type Sync struct {
 	applications applicationSet
 	// unconfirmed has a problem if a prune waits for confirmation.
 	unconfirmed []Problem
-	// unblocked has the objects for which a conflicting, obsolete object was pruned.
+	// unblocked has the objects for which a conflicting object that is no longer rendered was pruned.
 	unblocked sets.Set[key]
-	// graphs are keyed by namespace. cascades is filled only in a dry run.
+	// graphs has the owner references of each namespace. cascades has, only in a dry run, what the garbage collector
+	// would delete with each pruned object.
 	graphs   map[string]ownerGraph
 	cascades map[key][]kfdefv1.ObjectReference
 }

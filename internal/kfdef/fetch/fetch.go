@@ -45,7 +45,7 @@ type Request struct {
 	Secret map[string][]byte
 }
 
-// Copy is the cached copy of one revision of a source.
+// Copy is the cached copy of one version of a source.
 type Copy struct {
 	Format Format
 	// Digest is "sha256:HEX" of the cached bytes.

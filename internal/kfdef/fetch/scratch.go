@@ -10,7 +10,7 @@ import (
 
 // Scratch returns a fetcher with a temporary cache, seeded with f's downloads for the given digests. Discard it after use.
 func (f *Fetcher) Scratch(digests []string) (*Fetcher, error) {
-	// The next start removes what a crash leaves there.
+	// partial is the directory of unfinished downloads. The next start empties it, which removes what a crash leaves there.
 	dir, err := os.MkdirTemp(f.partial, "scratch")
 	if err != nil {
 		return nil, fmt.Errorf("preparing a cache of sources: %w", err)

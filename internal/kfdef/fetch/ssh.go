@@ -60,7 +60,7 @@ func (f *Fetcher) sshConfig(from Request, address string) (*ssh.ClientConfig, er
 	if err != nil {
 		return nil, fmt.Errorf("reading identity in the Secret: %w", err)
 	}
-	// The library reads only files.
+	// The library reads only files. partial is the cache's directory for temporary ones.
 	file, err := os.CreateTemp(f.partial, "known_hosts")
 	if err != nil {
 		return nil, err

@@ -49,6 +49,7 @@ func newBuild(request *Request, application Application, trees unpacked) *build 
 	}
 }
 
+// run builds the application. Result.Needs lists the remote bases and files that must be fetched before it can succeed.
 func (b *build) run() Result {
 	objects, err := b.objects()
 	switch {
@@ -140,6 +141,7 @@ func encode(built resmap.ResMap) (objects []json.RawMessage, err error) {
 
 // compose picks how to build the path (as it is, with merged overlays, or as plain YAML), prepares the files,
 // and returns the directory to build.
+// The render mode Stack builds a path as `kustomize build` does, without overlays or parameters.
 func (b *build) compose() (string, error) {
 	dir, err := b.mountApplication()
 	if err != nil {

@@ -109,7 +109,7 @@ func checkOut(t testing.TB, trees unpacked, request Request) string {
 	return dir
 }
 
-// buildWithCLI gives kustomize the tree as published. In overlay mode it adds the merged kustomization and the params.env files.
+// buildWithCLI gives kustomize the tree as published. If overlays are merged, it adds the merged kustomization and the params.env files.
 func buildWithCLI(t *testing.T, dir string, b *build) (objects []json.RawMessage) {
 	root, err := b.compose()
 	harness.Check(t, err)

@@ -81,6 +81,7 @@ func (b *build) convertKustomization(name string, data []byte) ([]byte, error) {
 	namespace := b.namespaces[dir]
 	// kubebuilder's Namespace "system" got its real name from the prefix in kustomize 3, and gets it from `namespace:` today.
 	namedByPrefix := k.NamePrefix != "" && k.Namespace == k.NamePrefix+"system"
+	// legacyNamespaces is set when overlays are merged, and gives `namespace:` the meaning that it had in kustomize 3.
 	if b.legacyNamespaces && k.Namespace != "" && !namedByPrefix {
 		namespace, k.Namespace = k.Namespace, ""
 	}

@@ -46,6 +46,7 @@ func (b *build) mergeOverlays(root, file string) error {
 		}
 	}
 	b.warnUnusedParameters(parameters)
+	// top is the merged kustomization. legacyNamespaces gives `namespace:` the meaning that it had in kustomize 3.
 	f.top.Namespace, b.legacyNamespaces = f.namespace, true
 	data, err := json.Marshal(f.top)
 	b.write(file, data)

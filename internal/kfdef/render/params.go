@@ -14,7 +14,7 @@ import (
 type parameters struct {
 	// given holds the application's non-empty values, and implied those that follow from the KfDef.
 	given, implied map[string]string
-	// suffix replaces the random digits of generateName.
+	// suffix is appended to the parameter generateName, in place of the random digits that kfctl added.
 	suffix string
 	keys   sets.Set[string]
 }

@@ -64,6 +64,7 @@ func (b *build) mountRemoteBases(dir string, entries []string) (err error) {
 		}
 		fetched, found := b.application.Remotes[uri]
 		if !found {
+			// needs lists what the parent process must fetch before it renders the application again.
 			b.needs, err = appendNew(b.needs, Remote{URI: uri}), errNotFetched
 			continue
 		}

@@ -95,7 +95,7 @@ func (t Tree) Sub(dir string) (Tree, error) {
 }
 
 // Root returns the subtree at subdir, and fails if a symbolic link points outside it.
-// If unwrap is set, a single top folder is stripped; subdir may name it too, as go-getter's users do.
+// If unwrap is set, a single top folder is stripped; subdir may name it too, as it may in URLs for HashiCorp's go-getter.
 func (t Tree) Root(unwrap bool, subdir string) (Tree, error) {
 	if top := t.Children("."); unwrap && len(top) == 1 && t[top[0]].Dir {
 		first, rest, _ := strings.Cut(subdir, "/")

@@ -27,6 +27,8 @@ func suspensionsOf(state v1.SuspendedState) suspensions {
 }
 
 // registration is a v1.TargetRegistration whose suspensions can be indexed.
+// Min, Max and Suspended are the spec's values as they were last sent; nil means that one must be sent.
+// LiveSuspended is as last seen in AWS. Deregistered is set from a deregistration until the target is registered again.
 type registration struct {
 	Min, Max      *int32
 	Suspended     suspensions

@@ -30,6 +30,7 @@ func (t Target) policyNames(ctx context.Context) (names []string, err error) {
 
 // ForeignPolicies names the target's policies and scheduled actions that the object does not own.
 func (t Target) ForeignPolicies(ctx context.Context) (foreign []string, err error) {
+	// Record is the variant's entry in status.autoscaling. It has a DeregisterTime while the target is deregistered.
 	if t.Record.DeregisterTime != nil {
 		return nil, nil
 	}
@@ -74,6 +75,7 @@ func (t Target) putPolicies(ctx context.Context, policies []*applicationautoscal
 
 // DeletePolicies deletes the object's own policies and alarm, and leaves the target registered.
 func (t Target) DeletePolicies(ctx context.Context) error {
+	// Active is true only while the target and its policies are known to exist.
 	t.Record.Active = false
 	if err := t.deleteAlarm(ctx); err != nil {
 		return err

@@ -63,6 +63,7 @@ func (t Target) tags() map[string]string {
 }
 
 // IsCurrent reports whether the record shows the wanted autoscaling in effect.
+// Record.Active means that the target and its policies are known to exist, and Record.Applied is the spec that they were made from.
 func (t Target) IsCurrent(want *v1.VariantAutoscaling) bool {
 	// DeepEqual treats absent and empty dimensions as equal, but they select different metrics.
 	return t.Record.Active && want != nil && equality.Semantic.DeepEqual(t.Record.Applied, want) &&
@@ -120,6 +121,7 @@ func (t Target) Apply(ctx context.Context, want *v1.VariantAutoscaling) error {
 	}
 	record.Active, record.DeregisterTime = false, nil
 	record.TagKeys = sets.List(sets.New(record.TagKeys...).Insert(slices.Collect(maps.Keys(tags))...))
+	// markEdits records which bounds and suspended states differ from those last sent, so that register sends them.
 	t.markEdits(want, existing)
 	retag := record.TagsDigest != sagemaker.Digest(t.Tags())
 	if retag {

@@ -95,6 +95,7 @@ func (r *reader) seekTail(ctx context.Context, count int64) error {
 		}
 		return true, nil
 	})
+	// window holds the request's log options, such as follow and tailLines.
 	if first != nil && !r.window.Follow {
 		r.until = first
 	}

@@ -22,6 +22,8 @@ func (r *syncer) importEndpoint(ctx context.Context) error {
 	}
 	owned := owner.UID == r.deployment.UID
 	if rollout := r.status.Rollout; owned && r.rolloutIs(v1.RolloutCreate) && rollout.EndpointConfigName == r.liveConfig() {
+		// status.rollout records the create call, and Accepted that SageMaker took it.
+		// AppliedCapacities are the spec's weights and counts that were last applied.
 		r.status.AppliedCapacities, rollout.Accepted, r.ownerVerified = rollout.Capacities, true, true
 		return nil
 	}
@@ -77,7 +79,7 @@ func (r *syncer) adoptedCapacities(inConfig []v1.VariantCapacity) []v1.VariantCa
 	return inConfig
 }
 
-// discovery holds the configs and models of an endpoint that is being migrated.
+// discovery holds the configs and models of an endpoint that is being adopted or migrated.
 type discovery struct {
 	*syncer
 	// previous is the endpoint's owner before the import.
@@ -146,6 +148,7 @@ func (d *discovery) add(ctx context.Context, entry v1.InventoryEntry) error {
 			d.toTag = append(d.toTag, entry.ARN)
 		}
 	default:
+		// A borrowed resource is used but not owned, and is never changed or deleted.
 		entry.Borrowed = true
 	}
 	d.entries = append(d.entries, entry)
@@ -174,6 +177,7 @@ func (d *discovery) inspectConfig(ctx context.Context, name string) (v1.Inventor
 		ProductionVariants: live.ProductionVariants, ShadowProductionVariants: live.ShadowProductionVariants,
 		KmsKeyId: live.KmsKeyId, AsyncInferenceConfig: live.AsyncInferenceConfig, DataCaptureConfig: live.DataCaptureConfig,
 	}
+	// fleetDigest hashes the parts of a config that can change only by replacing the instances.
 	entry = configEntry(name, config, fleetDigest(*config, d.spec.Redeploy))
 	entry.ARN = aws.ToString(live.EndpointConfigArn)
 	if name == d.liveConfig() {

@@ -28,6 +28,7 @@ const (
 )
 
 // idleOutcome returns the state of an endpoint on which the controller has no change in progress, and records its drift.
+// The fleet is the instances that serve the endpoint. status.rollout records a replacement of them, and status.scaling the changes in place.
 func (r *syncer) idleOutcome() lifecycle.Outcome {
 	r.status.Drift = r.drift()
 	advice := fmt.Sprintf("the endpoint runs config %s; %s", r.liveConfig(), retryAdvice)
@@ -63,6 +64,7 @@ func (r *syncer) stalled(reason, message string) lifecycle.Outcome {
 
 // failed reports a failed change. One that will be retried is not stalled.
 func (r *syncer) failed(reason string, change *v1.Rollout, advice string) lifecycle.Outcome {
+	// Additional is the status field for SageMaker's failure reason.
 	r.status.Additional = cmp.Or(change.Failure, "SageMaker gives no reason")
 	if change.RetryTime != nil {
 		return lifecycle.Waiting(reason, fmt.Sprintf("%s (retry %d is at %s)", r.status.Additional, change.Retries+1, change.RetryTime.UTC().Format(time.RFC3339)))
@@ -102,6 +104,7 @@ func (r *syncer) drift() []v1.Drift {
 			add(name, propertyWeight, strconv.FormatInt(applied.Weight, 10), formatWeight(liveWeight(variant)))
 		}
 		addNumber(name, "MaxConcurrency", applied.MaxConcurrency, live.MaxConcurrency)
+		// An Active target is known to be registered, and Applied is the spec's autoscaling that it was last given.
 		switch target := r.scalableTarget(name); {
 		case target == nil:
 			addNumber(name, "InstanceCount", applied.InstanceCount, live.InstanceCount)

@@ -28,6 +28,7 @@ func (r *syncer) targetFor(record *v1.ScalableTarget) autoscaling.Target {
 // so that a failure of Application Auto Scaling does not block a rollout.
 func (r *syncer) readBounds(ctx context.Context) {
 	for i := range r.status.Autoscaling {
+		// Active is true while the target and its policies are known to exist.
 		if record := &r.status.Autoscaling[i]; record.Active {
 			if _, err := r.targetFor(record).Describe(ctx); err != nil {
 				klog.FromContext(ctx).Error(err, "Using the autoscaling bounds that were last seen", "variant", record.VariantName)
@@ -45,8 +46,8 @@ func (r *syncer) withinBounds(variant string, count int32, want *v1.VariantAutos
 	return max(count, 1)
 }
 
-// wantedAutoscaling returns the autoscaling that a variant of the live fleet should have, or nil.
-// While a rollout is pending, that is the autoscaling from before its edit.
+// wantedAutoscaling returns the autoscaling that a variant of the live endpoint should have, or nil.
+// An edit of it that came with a pending rollout is deferred: record.Applied, the last applied autoscaling, stays until then.
 func (r *syncer) wantedAutoscaling(variant string) *v1.VariantAutoscaling {
 	live, spec := findLive(r.live.ProductionVariants, variant), r.specVariant(variant)
 	switch record := r.scalableTarget(variant); {

@@ -26,6 +26,8 @@ func isTransient(failure string) bool {
 }
 
 // rolloutIs reports whether status.rollout records the given operation.
+// A v1.Rollout records one call that changes the endpoint: a create, update or delete in status.rollout,
+// or a resize or reweighting in status.scaling.
 func (r *syncer) rolloutIs(operation v1.RolloutOperation) bool {
 	return r.status.Rollout != nil && r.status.Rollout.Operation == operation
 }
@@ -39,6 +41,7 @@ func (r *syncer) changeInProgress() bool {
 // send stores the record of a change, which the caller has put in the status, and then makes the call.
 // If SageMaker rejects the call, undo removes the record.
 func (r *syncer) send(ctx context.Context, change *v1.Rollout, undo func(), call func() error) error {
+	// Baseline is a digest of the endpoint's modification time and failure reason before the call. It tells a new failure from an old one.
 	change.Baseline, change.StartTime = r.endpointStateDigest(), r.Now()
 	if err := r.SaveStatus(ctx); err != nil {
 		return err
@@ -156,6 +159,7 @@ func retriesAfter(earlier *v1.Rollout, digest string) int32 {
 }
 
 // rolloutFailed reports whether the update for the current spec has failed, and is not due for a retry.
+// fleetMatchesSpec is true if the spec needs no new instances, only changes in place.
 func (r *syncer) rolloutFailed() bool {
 	rollout := r.status.Rollout
 	return r.rolloutIs(v1.RolloutUpdate) && rollout.Failure != "" && rollout.SpecDigest == r.desired.updateDigest && !r.retryIsDue(rollout) && !r.fleetMatchesSpec()

@@ -19,6 +19,7 @@ import (
 
 // create is safe to repeat, because SageMaker rejects a second endpoint of the same name.
 func (r *syncer) create(ctx context.Context) (lifecycle.Outcome, error) {
+	// status.rollout records the last create, update or delete call. Accepted is set once SageMaker is known to have taken it.
 	creating, earlier := r.waiting(types.EndpointStatusCreating), r.status.Rollout
 	unconfirmed := r.rolloutIs(v1.RolloutCreate) && !earlier.Accepted
 	if r.RecentlyCreated() && !r.deleted() && (!unconfirmed || earlier.SpecDigest != r.desired.createDigest) {
@@ -40,6 +41,7 @@ func (r *syncer) create(ctx context.Context) (lifecycle.Outcome, error) {
 		StartTime: r.Now(), Retries: retriesAfter(earlier, r.desired.createDigest),
 	}
 	r.status.Rollout = rollout
+	// guardrails is spec.deploymentConfig, which AWS calls deployment guardrails.
 	err := r.Create(ctx, r.status.CreationTime != nil, func(tags []types.Tag) error {
 		_, err := r.AWS.CreateEndpoint(ctx, &sdk.CreateEndpointInput{EndpointName: &r.name, EndpointConfigName: &config, DeploymentConfig: r.desired.guardrails, Tags: tags})
 		return err
@@ -88,6 +90,7 @@ func (r *syncer) findPreviousResource(ctx context.Context) (*lifecycle.Outcome, 
 
 // replaceFailed deletes a Failed endpoint, which accepts no other call, once the spec has changed or a retry is due.
 func (r *syncer) replaceFailed(ctx context.Context) (lifecycle.Outcome, error) {
+	// fleetMatchesSpec is true if the live config differs from the spec only in what can change in place.
 	if r.status.Rollout == nil && r.fleetMatchesSpec() {
 		r.status.Rollout = &v1.Rollout{Operation: v1.RolloutCreate, EndpointConfigName: r.liveConfig(), SpecDigest: r.desired.createDigest, Accepted: true}
 	}

@@ -19,11 +19,12 @@ type desired struct {
 	models []desiredModel
 	// modelNames maps each name in spec.models to its name in SageMaker.
 	modelNames map[string]string
-	// config has the spec's weights and capacities, and no name.
+	// config has the spec's weights and capacities, and no name. guardrails is spec.deploymentConfig.
 	config     *sdk.CreateEndpointConfigInput
 	guardrails *types.DeploymentConfig
 	capacities []v1.VariantCapacity
-	// fleetDigest equals the digest of any config that differs from the spec only in what can change in place.
+	// fleetDigest covers what needs a new fleet (the endpoint's instances). It equals the digest of any config that
+	// differs from the spec only in what can change in place.
 	fleetDigest string
 	// updateDigest changes with any edit that could make a failed update succeed. It leaves out weights and counts,
 	// so that an emergency edit of those does not repeat the update.

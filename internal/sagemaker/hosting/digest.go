@@ -35,7 +35,8 @@ func modelDigest(model sdk.CreateModelInput) string {
 	return sagemaker.Digest(model, variables)
 }
 
-// fleetDigest leaves out weights and capacities. Whether those need a rollout is decided by fleetMatchesSpec.
+// fleetDigest hashes the parts of a config that can change only with a new fleet (the endpoint's instances), and spec.redeploy.
+// It leaves out weights and capacities. Whether those need a rollout is decided by fleetMatchesSpec.
 func fleetDigest(config sdk.CreateEndpointConfigInput, redeploy string) string {
 	variants := slices.Clone(config.ProductionVariants)
 	for i := range variants {

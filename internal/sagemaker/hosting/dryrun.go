@@ -104,6 +104,7 @@ func (c *dryRunClient) apply(input any) (output any, err error) {
 		c.endpoint = &sdk.DescribeEndpointOutput{EndpointArn: c.newARN("endpoint", in.EndpointName, in.Tags), CreationTime: &created, LastModifiedTime: &created}
 		return &sdk.CreateEndpointOutput{}, c.deploy(*in.EndpointConfigName, false)
 	case *sdk.UpdateEndpointInput:
+		// The fleet is the instances that serve the endpoint.
 		c.plan.ReplacesFleet = true
 		return &sdk.UpdateEndpointOutput{}, c.deploy(*in.EndpointConfigName, aws.ToBool(in.RetainAllVariantProperties))
 	case *sdk.UpdateEndpointWeightsAndCapacitiesInput:

@@ -96,6 +96,7 @@ func (s *simulatedEndpoint) moveIntoBounds(target *applicationautoscaling.Regist
 }
 
 // endTransition completes the change that the real endpoint has in progress.
+// status.scaling records changes of weights and counts in place, and status.rollout a change of config.
 func (s *simulatedEndpoint) endTransition() error {
 	e, r := s.endpoint, newSyncer(nil, s.deployment)
 	r.live = e

@@ -41,6 +41,7 @@ func (r *syncer) provision(ctx context.Context, name string, config *sdk.CreateE
 		model.entry.RecordTime = r.Now()
 		r.record(model.entry)
 	}
+	// fleetDigest hashes the parts of the config that can change only by replacing the instances.
 	entry := configEntry(name, config, r.desired.fleetDigest)
 	entry.RecordTime = r.Now()
 	r.record(entry)
@@ -52,7 +53,7 @@ func (r *syncer) provision(ctx context.Context, name string, config *sdk.CreateE
 	return r.createConfig(ctx, name, *config)
 }
 
-// completeInventory creates what a live fleet that matches the spec may lack: the models that no variant serves,
+// completeInventory creates what a live endpoint that matches the spec may lack: the models that no variant serves,
 // and its own config if that was found to be deleted.
 func (r *syncer) completeInventory(ctx context.Context) error {
 	return r.provision(ctx, r.liveConfig(), r.desired.config)
@@ -75,6 +76,7 @@ func (r *syncer) createModel(ctx context.Context, model desiredModel) error {
 	}
 	created, err := r.AWS.CreateModel(ctx, model.input)
 	if err == nil {
+		// Borrowed marks a resource that came with an adopted endpoint, and that the object does not own.
 		entry.ARN, entry.Borrowed = aws.ToString(created.ModelArn), false
 		entry.SecretsVersion, entry.SecretsChanged = r.Secrets.Version(variablesOf(model.spec)), false
 		return r.CheckAccount(entry.ARN)

@@ -15,6 +15,7 @@ func (r *syncer) migrateStatus() {
 	// Version 0 gave an absent enableCapture the digest of false.
 	if config := *r.desired.config; config.DataCaptureConfig != nil && config.DataCaptureConfig.EnableCapture == nil {
 		config.DataCaptureConfig = withCapture(*config.DataCaptureConfig, false)
+		// fleetDigest hashes the parts of a config that can change only by replacing the instances.
 		old := fleetDigest(config, r.spec.Redeploy)
 		for i, entry := range r.status.Inventory {
 			if entry.Digest == old {
@@ -23,6 +24,7 @@ func (r *syncer) migrateStatus() {
 		}
 	}
 
+	// Version 0 recorded in-place changes of weights and counts (RolloutScale) in status.rollout. They are now in status.scaling.
 	rollout := r.status.Rollout
 	switch {
 	case rollout == nil:

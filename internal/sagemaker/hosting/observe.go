@@ -86,6 +86,7 @@ func (r *syncer) isStale() bool {
 }
 
 // verifyOwner reads the owner tag, once in a reconcile. It precedes every write to the endpoint.
+// Claim fails if the endpoint has another owner, and tags it if this object may adopt it.
 func (r *syncer) verifyOwner(ctx context.Context) error {
 	if r.ownerVerified {
 		return nil
@@ -110,6 +111,7 @@ func (r *syncer) liveConfig() string {
 	return aws.ToString(r.live.EndpointConfigName)
 }
 
+// watch returns the state against which the poller compares the endpoint, to reconcile when it changes.
 func (r *syncer) watch() *lifecycle.Watch {
 	return &lifecycle.Watch{
 		Name: r.liveName(), Created: aws.ToTime(r.live.CreationTime), Fingerprint: fingerprint(r.live.EndpointStatus, r.live.LastModifiedTime),

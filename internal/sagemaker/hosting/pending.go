@@ -7,8 +7,9 @@ import (
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
-// A setting is a part of the spec that can change in place. One that is edited together with the fleet is meant for
-// the new fleet, and is deferred until that is live. One that is edited later is applied to the live fleet at once.
+// A setting is a part of the spec that can change in place. The fleet is the instances that serve the endpoint.
+// A setting in an edit that also needs a new fleet is deferred until that is live.
+// One that is edited later is applied to the live fleet at once.
 const weightsSetting = "weights"
 
 func capacitySetting(variant string) string    { return "capacity/" + variant }

@@ -22,6 +22,7 @@ const (
 
 // Plan runs the controller's reconciles as a dry run until the deployment is stable, and returns the writes that they would make.
 // It reads from AWS, and assumes that each write succeeds. warn receives any other assumption.
+// An outcome has a Watch if the controller would do nothing more until the endpoint changes.
 func Plan(ctx context.Context, deps lifecycle.Dependencies, deployment *v1.HostingDeployment, warn func(string)) (*v1.HostingDeploymentPlan, error) {
 	clock := &steppedClock{deps.Clock.Now()}
 	deployment, deps.Clock = deployment.DeepCopy(), clock
@@ -56,7 +57,7 @@ func Plan(ctx context.Context, deps lifecycle.Dependencies, deployment *v1.Hosti
 	return nil, fmt.Errorf("the deployment is not stable after %d reconciles", maxReconciles)
 }
 
-// assumeArtifacts pins a descriptive URL for each tuning job that has not finished.
+// assumeArtifacts puts a descriptive URL in status.modelArtifacts for each tuning job that has not finished.
 func assumeArtifacts(deployment *v1.HostingDeployment) {
 	for _, job := range newSyncer(nil, deployment).tuningJobs() {
 		if findArtifact(deployment.Status.ModelArtifacts, job) == nil {

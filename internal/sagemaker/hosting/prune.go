@@ -112,6 +112,7 @@ func (r *syncer) findOtherUsers(ctx context.Context) (*otherUsers, error) {
 		return nil, err
 	}
 	// An endpoint that was last changed before a resource was created cannot use it.
+	// RecordTime is a time before its creation, and nil if mlplane did not create it.
 	oldest := r.Clock.Now()
 	for _, entry := range r.status.Inventory {
 		if entry.RecordTime == nil && !entry.Borrowed {

@@ -57,6 +57,7 @@ func (r *syncer) removeEndpoint(ctx context.Context) (lifecycle.Outcome, error) 
 }
 
 // deleted reports whether SageMaker has accepted the endpoint's deletion. A "not found" response is then trusted at once.
+// status.rollout records the last create, update or delete call.
 func (r *syncer) deleted() bool { return r.rolloutIs(v1.RolloutDelete) && r.status.Rollout.Accepted }
 
 func (r *syncer) deleteEndpoint(ctx context.Context, record v1.Rollout) (lifecycle.Outcome, error) {

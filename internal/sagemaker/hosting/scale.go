@@ -123,6 +123,7 @@ func (r *syncer) isLive(step scalingStep) bool {
 	})
 }
 
+// dueSteps leaves out the deferred steps: those edited together with a change that needs new instances, which they wait for.
 func (r *syncer) dueSteps() []scalingStep {
 	return slices.DeleteFunc(r.stepsTo(r.desired.capacities), func(step scalingStep) bool { return r.isDeferred(step.setting) })
 }
@@ -132,6 +133,7 @@ func (r *syncer) scalingRecord(step scalingStep) *v1.Rollout {
 }
 
 // nextStep skips the steps that have failed, and the steps of the same edit that depend on one.
+// settings has a digest of the weights, and of each variant's capacity and autoscaling.
 func (r *syncer) nextStep() *scalingStep {
 	current := sagemaker.MapOf(r.settings())
 	// blockedBy holds, for each phase, the settings as they were when a step of the phase before failed.

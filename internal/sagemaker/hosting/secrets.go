@@ -19,7 +19,7 @@ import (
 	v1 "github.com/mlplane/mlplane/pkg/apis/sagemaker/v1"
 )
 
-// compareSecrets marks the models, of the spec or of the live fleet, that hold other values than their Secrets do.
+// compareSecrets marks the models, of the spec or of the live endpoint, that hold other values than their Secrets do.
 // It reads the values back from SageMaker whenever a Secret has a new resource version, so no digest of them is stored.
 func (r *syncer) compareSecrets(ctx context.Context) error {
 	var digests []string
@@ -74,7 +74,7 @@ func (r *syncer) liveModelsWithSecrets() (entries []*v1.InventoryEntry) {
 	return entries
 }
 
-// readBack returns a model without containers if it was deleted.
+// readBack reads a model from SageMaker. It returns one without containers if it was deleted.
 func (r *syncer) readBack(ctx context.Context, entry *v1.InventoryEntry) (*sdk.CreateModelInput, error) {
 	live, err := r.describeModel(ctx, entry.Name)
 	if sagemaker.ReasonOf(err) == sagemaker.NoModel && r.ReadLagElapsed(entry.RecordTime) {

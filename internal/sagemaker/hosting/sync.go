@@ -68,6 +68,7 @@ func (r *syncer) prepare(ctx context.Context) error {
 }
 
 // fleetMatchesSpec reports whether the live config differs from the spec only in what can change in place.
+// The fleet, the instances that serve the endpoint, then needs no replacement.
 func (r *syncer) fleetMatchesSpec() bool {
 	if r.live == nil {
 		return false

@@ -61,7 +61,7 @@ func weightsEdited(applied, wanted []v1.VariantCapacity) bool {
 	})
 }
 
-// allTrafficIsLive reports whether every variant with a weight above 0 exists in the live fleet.
+// allTrafficIsLive reports whether every variant with a weight above 0 exists in the live endpoint.
 func (r *syncer) allTrafficIsLive(capacities []v1.VariantCapacity) bool {
 	return !slices.ContainsFunc(capacities, func(c v1.VariantCapacity) bool {
 		return c.Weight > 0 && findLive(r.live.ProductionVariants, c.VariantName) == nil

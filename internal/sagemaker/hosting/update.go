@@ -19,6 +19,7 @@ import (
 )
 
 // update moves the endpoint to a new config, if the spec needs one. It returns an outcome if the rollout cannot proceed.
+// A rollout replaces the fleet, the instances that serve the endpoint.
 func (r *syncer) update(ctx context.Context) (*lifecycle.Outcome, error) {
 	if r.fleetMatchesSpec() || r.rolloutFailed() {
 		return nil, nil
@@ -56,6 +57,7 @@ func (r *syncer) update(ctx context.Context) (*lifecycle.Outcome, error) {
 		}
 	}
 
+	// guardrails is spec.deploymentConfig, which AWS calls deployment guardrails.
 	input := &sdk.UpdateEndpointInput{EndpointName: &r.name, EndpointConfigName: &name, DeploymentConfig: r.desired.guardrails}
 	if r.keepsAllCounts(current, config) {
 		// The config has the live counts too. Retaining them also covers an autoscaler's step since they were read.
@@ -106,7 +108,7 @@ func (r *syncer) describeLiveConfig(ctx context.Context) (*sdk.DescribeEndpointC
 	case err != nil:
 		return nil, nil, err
 	case entry != nil && entry.Borrowed:
-		// The config came with an adopted endpoint, and not from a spec.
+		// A borrowed config came with an adopted endpoint, and not from a spec.
 		if err := checkSupported("config "+name, unsupportedInConfig(config)); err != nil {
 			return nil, nil, err
 		}

@@ -11,7 +11,7 @@ import (
 // Outcome is the result of a reconcile.
 type Outcome struct {
 	readiness.State
-	// Watch, if set, means that there is nothing to do until the resource changes. Without it the object is requeued.
+	// Watch, if set, means that there is nothing to do until polling shows that the resource has changed. Without it the object is requeued.
 	Watch *Watch
 	// Done means that nothing will change again: the job has finished, or the deletion is complete.
 	Done bool

@@ -73,6 +73,7 @@ func (r *Reconciliation) Claim(ctx context.Context, arn string, migrated bool) e
 
 // MayHavePreviousResource reports whether to look for the resource of an earlier object: this one has created nothing yet,
 // and the cluster has an ID that tells its resources from those of other clusters.
+// status.aws is nil until just before the first write to AWS.
 func (r *Reconciliation) MayHavePreviousResource() bool {
 	return r.status.AWS == nil && r.clusterTag != ""
 }
@@ -89,7 +90,8 @@ func (r *Reconciliation) LookupDenied(action string, err error) bool {
 // NoPreviousFound ends a lookup that found nothing. It returns nil unless a call was denied, and there is a reason to expect a resource.
 // nameField is the field that gives the resource an explicit name.
 func (r *Reconciliation) NoPreviousFound(nameField string) *Outcome {
-	// An object that has stalled stays so after a restart, which forgets StoreRecovered.
+	// StoreRecovered is true if the controller started during a recovery of the etcd data.
+	// An object that has stalled stays so after a restart, which forgets that.
 	reason := readiness.Of(r.status.Conditions).Reason
 	if r.missingPermission == "" || !r.StoreRecovered && reason != ReasonPreviousUnknown && reason != ReasonPreviousFound {
 		return nil

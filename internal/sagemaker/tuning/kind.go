@@ -25,6 +25,7 @@ var Kind = lifecycle.Kind[*job]{
 	Common: func(j *job) (*v1.CommonSpec, *v1.CommonStatus, *string) {
 		return &j.Spec.CommonSpec, &j.Status.CommonStatus, &j.Status.HyperParameterTuningJobStatus
 	},
+	// The store ID identifies the server's etcd data, and changes if that is lost.
 	TagWithStoreID: true,
 	ErrorStatus:    "ReconcilingTuningJob",
 	NeedsCleanup:   needsCleanup,

@@ -92,6 +92,7 @@ func (r *syncer) awaitParents(ctx context.Context) (*lifecycle.Outcome, error) {
 
 // findPreviousResource looks for the newest job of an earlier object with the same name. That job blocks a new one if it still runs,
 // or if its object was lost with its etcd data. An object that was deleted and created again is meant to run a new job.
+// StoreIDDiffers reports such a loss.
 func (r *syncer) findPreviousResource(ctx context.Context) (*lifecycle.Outcome, error) {
 	if r.spec.HyperParameterTuningJobName != "" || !r.MayHavePreviousResource() {
 		return nil, nil

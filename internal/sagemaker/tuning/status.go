@@ -42,6 +42,7 @@ func (r *syncer) copyToStatus(ctx context.Context, live *sdk.DescribeHyperParame
 	status := r.status
 	status.HyperParameterTuningJobStatus = string(live.HyperParameterTuningJobStatus)
 	status.TrainingJobStatusCounters = counters(live.TrainingJobStatusCounters)
+	// Additional is the status field for SageMaker's failure reason.
 	status.Additional = readiness.Truncate(redactorOf(r.spec, live).Redact(aws.ToString(live.FailureReason)))
 	if isTerminal(status.HyperParameterTuningJobStatus) {
 		status.CompletionTime = cmp.Or(sagemaker.TimeOf(live.HyperParameterTuningEndTime), r.Now())

@@ -113,6 +113,7 @@ func (r *syncer) describe(ctx context.Context, name string) (*sdk.DescribeHyperP
 }
 
 // verifyOwner reads the owner tag, once in a reconcile.
+// Claim fails if the job has another owner, and tags it if this object may adopt it.
 func (r *syncer) verifyOwner(ctx context.Context, live *sdk.DescribeHyperParameterTuningJobOutput) error {
 	if r.ownerVerified {
 		return nil
@@ -122,6 +123,7 @@ func (r *syncer) verifyOwner(ctx context.Context, live *sdk.DescribeHyperParamet
 	return err
 }
 
+// watch returns the state against which the poller compares the job, to reconcile when it changes.
 func (r *syncer) watch(live *sdk.DescribeHyperParameterTuningJobOutput) *lifecycle.Watch {
 	return &lifecycle.Watch{
 		Name: aws.ToString(live.HyperParameterTuningJobName), Created: aws.ToTime(live.CreationTime),
