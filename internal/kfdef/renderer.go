@@ -73,8 +73,8 @@ type Revision struct {
 	Applications []apply.Application
 	// Problems are those of fetching and rendering.
 	Problems []apply.Problem
-	// Requested is set if the revision was fetched for a new value of the annotation mlplane.io/refetch.
-	Requested bool
+	// RefetchRequested is set if the revision was fetched for a new value of the annotation mlplane.io/refetch.
+	RefetchRequested bool
 
 	applications []*application
 	sources      *sources
@@ -122,7 +122,7 @@ func (r *Renderer) Render(ctx context.Context, kfdef *kfdefv1.KfDef, client core
 	}
 	kfdef.Status.ReposCache = revision.sources.status()
 	if revision.sources.refetch && len(revision.sources.stale) == 0 {
-		revision.Requested = annotation != kfdef.Status.LastHandledRefetch
+		revision.RefetchRequested = annotation != kfdef.Status.LastHandledRefetch
 		kfdef.Status.LastHandledRefetch, cache.fetched = annotation, time.Now()
 	}
 	return revision, nil

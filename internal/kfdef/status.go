@@ -48,7 +48,7 @@ func (revision *Revision) Report(kfdef *kfdefv1.KfDef, fromApply []apply.Problem
 // ReportApplying shows progress during the first reconcile of a spec or of a requested revision, which can be long.
 // The other conditions still describe the previous one.
 func (revision *Revision) ReportApplying(kfdef *kfdefv1.KfDef, now time.Time) {
-	if kfdef.Status.ObservedGeneration != kfdef.Generation || revision.Requested {
+	if kfdef.Status.ObservedGeneration != kfdef.Generation || revision.RefetchRequested {
 		objects := 0
 		for _, a := range revision.applications {
 			objects += len(a.objects)

@@ -82,7 +82,7 @@ func (c *change) additionsWarning(live *unstructured.Unstructured) string {
 	if len(paths) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("manually added fields (%s) are removed at the next revision, unless they are listed in spec.ignore", strings.Join(paths, ", "))
+	return fmt.Sprintf("manually added fields (%s) are removed when the rendered manifests next change, unless they are listed in spec.ignore", strings.Join(paths, ", "))
 }
 
 // planRepair sets c.repaired, and returns true, if the object needs a patch before it is applied. That is the case if it has

@@ -122,7 +122,7 @@ func (v *reconciliation) install(ctx context.Context) ([]apply.Problem, error) {
 	if err != nil {
 		return nil, err
 	}
-	sync.Redact, sync.RetryFailedJobs = revision.Redactor(), revision.Requested
+	sync.Redact, sync.RetryFailedJobs = revision.Redactor(), revision.RefetchRequested
 	problems, err := sync.Apply(ctx, revision.Applications, func() error {
 		revision.ReportApplying(v.object, time.Now())
 		return v.save(ctx)

@@ -281,6 +281,7 @@ func TestFailureReasonThatOutlivesItsModelHidesSecrets(t *testing.T) {
 		w.setImage(d, newImage)
 		w.run(0)
 		w.refresh(d)
+		// This is a digest of the endpoint before the rollout, with its failure reason.
 		return d.Status.Rollout.Baseline
 	}
 	equal(&fixture{t: t}, observe("hunter2"), observe("hunter3"))
