@@ -73,8 +73,8 @@ type Revision struct {
 	Applications []apply.Application
 	// Problems are those of fetching and rendering.
 	Problems []apply.Problem
-	// Requested is set if the revision was fetched for a new value of the annotation mlplane.io/refetch.
-	Requested bool
+	// RefetchRequested is set if the revision was fetched for a new value of the annotation mlplane.io/refetch.
+	RefetchRequested bool
 
 	applications []*application
 	sources      *sources
@@ -84,8 +84,8 @@ type Revision struct {
 // Redactor returns a function that hides the revision's secret values in a text.
 func (revision *Revision) Redactor() func(string) string { return revision.sources.secrets.redactor() }
 
-// Render fetches and renders a KfDef, and records the revisions of its sources in its status.
-// It returns an error only if ctx ends. Other failures are problems of the revision.
+// Render fetches and renders a KfDef, and records the commit or digest of each source in its status.
+// It returns an error only if ctx ends. Other failures are listed in Revision.Problems.
 func (r *Renderer) Render(ctx context.Context, kfdef *kfdefv1.KfDef, client corev1client.SecretInterface, cache *Cache) (*Revision, error) {
 	annotation, interval := kfdef.Annotations[kfdefv1.RefetchAnnotation], kfdef.Spec.Interval
 	revision := &Revision{request: requestFor(kfdef), sources: &sources{
@@ -116,12 +116,13 @@ func (r *Renderer) Render(ctx context.Context, kfdef *kfdefv1.KfDef, client core
 			revision.Problems = append(revision.Problems, *a.failure)
 		}
 	}
+	// stale has the errors of the failed fetches whose previous download stays in use.
 	for _, err := range revision.sources.stale {
 		revision.Problems = append(revision.Problems, *fetchProblem("", fmt.Errorf("%w; the last revision stays in use", err)))
 	}
 	kfdef.Status.ReposCache = revision.sources.status()
 	if revision.sources.refetch && len(revision.sources.stale) == 0 {
-		revision.Requested = annotation != kfdef.Status.LastHandledRefetch
+		revision.RefetchRequested = annotation != kfdef.Status.LastHandledRefetch
 		kfdef.Status.LastHandledRefetch, cache.fetched = annotation, time.Now()
 	}
 	return revision, nil

@@ -25,6 +25,7 @@ const (
 )
 
 // Report writes the result of a reconcile into the status. fromApply and warnings come from apply.Sync.
+// A Revision is the rendered form of a KfDef: its objects, and the problems of fetching and rendering them.
 func (revision *Revision) Report(kfdef *kfdefv1.KfDef, fromApply []apply.Problem, warnings map[string][]string, now time.Time) {
 	problems, redact := slices.Concat(revision.Problems, fromApply), revision.Redactor()
 	for i := range problems {
@@ -47,7 +48,7 @@ func (revision *Revision) Report(kfdef *kfdefv1.KfDef, fromApply []apply.Problem
 // ReportApplying shows progress during the first reconcile of a spec or of a requested revision, which can be long.
 // The other conditions still describe the previous one.
 func (revision *Revision) ReportApplying(kfdef *kfdefv1.KfDef, now time.Time) {
-	if kfdef.Status.ObservedGeneration != kfdef.Generation || revision.Requested {
+	if kfdef.Status.ObservedGeneration != kfdef.Generation || revision.RefetchRequested {
 		objects := 0
 		for _, a := range revision.applications {
 			objects += len(a.objects)
