@@ -19,7 +19,7 @@ func rawGet(t *testing.T, access *harness.Access, path, accept string) ([]byte, 
 	t.Helper()
 	api, err := discovery.NewDiscoveryClientForConfig(access.Config)
 	harness.Check(t, err)
-	return api.RESTClient().Get().AbsPath(path).SetHeader("Accept", accept).DoRaw(ctx)
+	return api.RESTClient().Get().RequestURI(path).SetHeader("Accept", accept).DoRaw(ctx)
 }
 
 // models are the definitions of an OpenAPI v2 document.

@@ -42,6 +42,9 @@ func TestRemovalLeavesNoAPIServiceAndDeletesNoData(t *testing.T) {
 	}
 
 	server := install()
+	// A foreground deletion ends only once the garbage collector watches the kind. docs/install.md describes the risk before that.
+	harness.Create(t, cluster.Access, harness.MPIJob.Example(t, "default", "first"))
+	harness.NewAccess(t, cluster.Kubeconfig).Kubectl(t, "", "delete", "mpijob/first", "--cascade=foreground", "--timeout=2m")
 	harness.Check(t, cluster.Client.Create(t.Context(), harness.MPIJob.Example(t, namespace, "train")))
 	harness.Check(t, cluster.Client.Create(t.Context(), harness.HostingDeployment.Example(t, namespace, "churn")))
 	harness.Eventually(t, func() error {

@@ -138,7 +138,13 @@ func TestKubeflowExampleIsValid(t *testing.T) {
 
 func TestInstallExampleSetsTheImageAndAFlag(t *testing.T) {
 	t.Parallel()
-	installed := host().Kubectl(t, "", "apply", "--server-side", "--force-conflicts", "--dry-run=server", "--warnings-as-errors",
+	installed := host().Kubectl(t, "", "apply", "--server-side", "--force-conflicts", "--dry-run=server",
 		"--output=yaml", "-k", filepath.Join(examples, "install"))
+	for line := range strings.Lines(installed) {
+		// The manifests replace the ExternalName Service of the test's own server.
+		if strings.HasPrefix(line, "Warning:") && !strings.Contains(line, "spec.externalName") {
+			t.Error(line)
+		}
+	}
 	harness.Contains(t, installed, "image: registry.example/mlplane:v1", "- --gang-scheduling=volcano")
 }
