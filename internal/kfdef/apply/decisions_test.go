@@ -159,6 +159,18 @@ func TestAJobRunsOncePerManifest(t *testing.T) {
 	}
 }
 
+func TestEveryFieldThatDeletesAFinishedJobIsATTL(t *testing.T) {
+	for manifest, want := range map[string]bool{
+		"{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {name: a}, spec: {runPolicy: {ttlSecondsAfterFinished: 0}}}":     true,
+		"{apiVersion: kubeflow.org/v2beta1, kind: MPIJob, metadata: {name: a}, spec: {runPolicy: {deleteAfterFinishedSeconds: 0}}}": true,
+		"{apiVersion: kubeflow.org/v2beta1, kind: MPIJob, metadata: {name: a}, spec: {runPolicy: {backoffLimit: 0}}}":               false,
+	} {
+		if objects, err := parse(t, manifest); err != nil || objects[0].hasTTL != want {
+			t.Errorf("%s: want %t, error %v", manifest, want, err)
+		}
+	}
+}
+
 func TestARenamedApplicationNeedsTheSameConfirmation(t *testing.T) {
 	for _, c := range []struct {
 		renamed, other string

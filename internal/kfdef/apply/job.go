@@ -1,6 +1,8 @@
 package apply
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	kfdefv1 "github.com/mlplane/mlplane/pkg/apis/kfdef/v1"
@@ -11,11 +13,17 @@ const (
 	jobFailed   = "Failed"
 )
 
-// hasTTL reports whether an object is deleted after it finishes. Kubeflow's jobs have the field under runPolicy.
+// ttlFields are those of a Job, of Kubeflow's training jobs, and of an MPIJob.
+var ttlFields = [][]string{
+	{"spec", "ttlSecondsAfterFinished"}, {"spec", "runPolicy", "ttlSecondsAfterFinished"}, {"spec", "runPolicy", "deleteAfterFinishedSeconds"},
+}
+
+// hasTTL reports whether an object is deleted after it finishes.
 func hasTTL(u *unstructured.Unstructured) bool {
-	direct, _, _ := unstructured.NestedFieldNoCopy(u.Object, "spec", "ttlSecondsAfterFinished")
-	nested, _, _ := unstructured.NestedFieldNoCopy(u.Object, "spec", "runPolicy", "ttlSecondsAfterFinished")
-	return direct != nil || nested != nil
+	return slices.ContainsFunc(ttlFields, func(path []string) bool {
+		value, _, _ := unstructured.NestedFieldNoCopy(u.Object, path...)
+		return value != nil
+	})
 }
 
 // jobResult returns jobComplete, jobFailed, or "" for a job that has not finished.
