@@ -91,6 +91,16 @@ func TestAliasExpansionIsLimited(t *testing.T) {
 	harness.Contains(t, one(t, files, app("")).Error, "a.yaml: its YAML aliases expand to more than the limit")
 }
 
+func TestAliasesAsKeysCountTowardsTheLimit(t *testing.T) {
+	text := "l0: &l0 [x, x]\n"
+	for level := 1; level < 40; level++ {
+		text += fmt.Sprintf("l%d: &l%[1]d [{*l%d : x}, {*l%[2]d : x}]\n", level, level-1)
+	}
+	if checkAliases("a.yaml", []byte(text)) == nil {
+		t.Error("the file is accepted")
+	}
+}
+
 func TestARenderThatHangsTimesOut(t *testing.T) {
 	// Opening a pipe that nobody writes to never returns.
 	pipe := filepath.Join(t.TempDir(), "pipe")

@@ -13,8 +13,8 @@ import (
 
 const maxExpandedNodes = 1_000_000
 
-// alias matches the files that may have YAML aliases, so that the others are not parsed twice.
-var alias = regexp.MustCompile(`\*[\w-]+\s*(?m:[,\]}#]|$)`)
+// A file that lacks either of these has no YAML aliases, and is not parsed twice.
+var anchor, alias = regexp.MustCompile(`&[\w-]`), regexp.MustCompile(`\*[\w-]`)
 
 // documents returns the YAML documents that a file starts with, and an error if the rest cannot be parsed.
 func documents(data []byte) (nodes []*yaml.Node, err error) {
@@ -31,7 +31,7 @@ func documents(data []byte) (nodes []*yaml.Node, err error) {
 
 // checkAliases counts what kustomize would expand, without expanding it.
 func checkAliases(name string, data []byte) error {
-	if !bytes.Contains(data, []byte("&")) || !alias.Match(data) {
+	if !anchor.Match(data) || !alias.Match(data) {
 		return nil
 	}
 	sizes := map[*yaml.Node]int{}
