@@ -2,6 +2,8 @@ package bench
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -23,10 +25,17 @@ const lastRelease = "mlplane-c774b7c"
 
 // releaseAndCurrent prepares two servers: the last release, and the binary under test.
 func releaseAndCurrent(b *testing.B, release, current harness.ServerOptions) []*harness.Server {
-	old := harness.NewServer(b, release)
-	process := harness.NewProcess(b, harness.Tool(b, lastRelease), old.Args...)
-	process.Env, old.Process = old.Env, process
-	return []*harness.Server{old, harness.NewServer(b, current)}
+	return []*harness.Server{serverFromCopy(b, harness.Tool(b, lastRelease), release), serverFromCopy(b, harness.Binary(b), current)}
+}
+
+// serverFromCopy runs a new copy of a binary, because resident memory depends on how the binary got into the page cache.
+func serverFromCopy(b *testing.B, binary string, options harness.ServerOptions) *harness.Server {
+	path := filepath.Join(b.TempDir(), "mlplane")
+	harness.Check(b, os.WriteFile(path, []byte(harness.Read(b, binary)), 0o700))
+	server := harness.NewServer(b, options)
+	process := harness.NewProcess(b, path, server.Args...)
+	process.Env, server.Process = server.Env, process
+	return server
 }
 
 var versions = []string{lastRelease, "current"}
@@ -59,7 +68,7 @@ func BenchmarkIdle(b *testing.B) {
 	servers := slices.Concat(
 		releaseAndCurrent(b, harness.ServerOptions{}, harness.ServerOptions{}),
 		releaseAndCurrent(b, harness.ServerOptions{Host: harness.StartCluster(b)}, harness.ServerOptions{Host: harness.StartCluster(b)}),
-		[]*harness.Server{harness.NewServer(b, harness.ServerOptions{Host: busy})},
+		[]*harness.Server{serverFromCopy(b, harness.Binary(b), harness.ServerOptions{Host: busy})},
 	)
 	titles := []string{
 		"None\t" + versions[0], "None\t" + versions[1], "Empty\t" + versions[0], "Empty\t" + versions[1],

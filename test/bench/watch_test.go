@@ -56,9 +56,9 @@ func (j jobs) patchRepeatedly(b *testing.B, changes int) {
 	})
 }
 
-// BenchmarkOtherWatchers measures the time from a write to its watch event, with and without unrelated watchers.
+// BenchmarkOtherWatchers times a stream of writes until their watch events have arrived, with and without unrelated watchers.
 func BenchmarkOtherWatchers(b *testing.B) {
-	// A stalled watch must get more than the connections can buffer.
+	// The watch that is never read must be sent more than the connections can buffer.
 	const idleWatches, changes = 500, 2500
 	r := startFixture(b, oneMember, harness.ServerOptions{Args: harness.WithoutControllers()})
 	j := newJobs(b, r.cluster.Access, v2beta1.GroupName, r.cluster.Namespace(b))
