@@ -28,7 +28,7 @@ type Controller struct {
 	FindOrphans func(context.Context, Environment) ([]recovery.Orphan, error)
 }
 
-// Setup adds one controller to the environment's manager. It is called again, with a new manager, after each pause or failure.
+// Setup adds one controller to the environment's manager. It is called again, with a new manager, each time the controller restarts.
 type Setup func(Environment) error
 
 // Environment holds the dependencies of a controller.

@@ -99,7 +99,7 @@ func TestARestoreChangesNothingExternalUntilReleased(t *testing.T) {
 	patch(t, admin, resumed, "/spec/runPolicy/suspend", "false")
 	patch(t, admin, platform, "/spec/applications/-", `{"name":"added","kustomizeConfig":{"repoRef":{"name":"manifests","path":"added"}}}`)
 	harness.Check(t, admin.Client.Delete(ctx, deleted))
-	// A job with ttlSecondsAfterFinished leaves the same state behind: neither an object nor children.
+	// A job with deleteAfterFinishedSeconds leaves the same state behind: neither an object nor children.
 	harness.Check(t, admin.Client.Delete(ctx, finished, client.PropagationPolicy(metav1.DeletePropagationForeground)))
 	newer, laterKfDef := deployment("newer"), harness.Create(t, admin, newKfDef(t, root, "later", "later"))
 	missing := harness.Create(t, admin, harness.MPIJob.Example(t, "default", "missing"))

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/mlplane/mlplane/test/harness"
 )
 
@@ -18,8 +20,8 @@ func TestThreeReplicasBootstrapAndAWipedFirstReplicaRejoins(t *testing.T) {
 	// Each write is read at once from another replica.
 	for i := range 30 {
 		written := createKfDef(t, s.replicas[i%3].Access, fmt.Sprint("n", i))
-		if s.replicas[(i+1)%3].Gone(written) == nil {
-			t.Errorf("%s is not visible on another replica", written.GetName())
+		if err := s.replicas[(i+1)%3].Client.Get(t.Context(), client.ObjectKeyFromObject(written), written); err != nil {
+			t.Errorf("%s is not visible on another replica: %v", written.GetName(), err)
 		}
 	}
 	want := allObjects(t, s.host.Access)

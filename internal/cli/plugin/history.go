@@ -90,7 +90,7 @@ func printHistory(out io.Writer, status *v2beta1.JobStatus, wide bool, now time.
 	}
 	// Lost GPU time is that of the attempts that failed, were disrupted, or timed out with only some pods scheduled.
 	usage := &status.Usage
-	_, err := fmt.Fprintf(out, "░ waiting  █ running\nqueue time: %s, GPU-seconds: %d, of which lost: %d, retries used: %d\n",
+	_, err := fmt.Fprintf(out, "░ waiting  █ running\nqueue time: %s, GPU-seconds: %d, lost GPU-seconds: %d, retries used: %d\n",
 		duration.HumanDuration(time.Duration(usage.TotalQueueSeconds(now))*time.Second), usage.TotalGPUSeconds(now), usage.LostGPUSeconds, status.Attempt.Retries)
 	return err
 }

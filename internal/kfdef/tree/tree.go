@@ -80,7 +80,8 @@ func (t Tree) Children(dir string) []string {
 func (t Tree) Sub(dir string) (Tree, error) {
 	resolved, err := t.Resolve(dir)
 	if err != nil || !t[resolved].Dir {
-		return nil, fmt.Errorf("there is no folder %q; the root holds %.20q", dir, t.Children("."))
+		names := t.Children(".")
+		return nil, fmt.Errorf("there is no folder %q; the first names in the root are %q", dir, names[:min(len(names), 20)])
 	}
 	if resolved == "." {
 		return t, nil

@@ -7,7 +7,7 @@ import (
 
 // migrateStatus converts a status with status.aws.version 0, so that an upgrade neither starts a rollout nor repeats a failed one.
 func (r *syncer) migrateStatus() {
-	if r.status.AWS == nil || r.status.AWS.Version == lifecycle.RecordVersion {
+	if r.status.AWS == nil || r.status.AWS.Version >= lifecycle.RecordVersion {
 		return
 	}
 	r.status.AWS.Version = lifecycle.RecordVersion

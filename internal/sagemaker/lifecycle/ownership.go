@@ -91,7 +91,7 @@ func (r *Reconciliation) LookupDenied(action string, err error) bool {
 // nameField is the field that gives the resource an explicit name.
 func (r *Reconciliation) NoPreviousFound(nameField string) *Outcome {
 	// StoreRecovered is true if the controller started during a recovery of the etcd data.
-	// An object that has stalled stays so after a restart, which forgets that.
+	// A restart resets it, so the stored reason is checked too.
 	reason := readiness.Of(r.status.Conditions).Reason
 	if r.missingPermission == "" || !r.StoreRecovered && reason != ReasonPreviousUnknown && reason != ReasonPreviousFound {
 		return nil
@@ -102,7 +102,7 @@ func (r *Reconciliation) NoPreviousFound(nameField string) *Outcome {
 		r.missingPermission, nameField)))
 }
 
-// warnOfDeniedLookup warns once: the lookup is repeated only until the account is recorded, which precedes the first write.
+// warnOfDeniedLookup warns once: the lookup is repeated only until status.aws is set, which precedes the first write.
 func (r *Reconciliation) warnOfDeniedLookup(ctx context.Context) {
 	if r.missingPermission == "" || r.status.AWS == nil {
 		return

@@ -159,7 +159,7 @@ func (p *Poller) changed(ctx context.Context, scope *scopeState, watchers []watc
 	case !complete:
 		scope.listPausedUntil, scope.maxWatchersWhilePaused = now.Add(listPause), 2*len(watchers)
 	}
-	// A list does not show every change, so each poll also describes the one resource that was described longest ago.
+	// A list does not show every change, so a poll also describes the resource that was described longest ago, once heartbeatInterval has passed.
 	var changed []watcher
 	for i, w := range watchers {
 		if fingerprints[w.Name] != w.Fingerprint || i == 0 && now.Sub(w.described) >= heartbeatInterval {
