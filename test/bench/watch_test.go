@@ -3,13 +3,16 @@ package bench
 import (
 	"bufio"
 	"bytes"
-	"errors"
+	"context"
+	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"testing"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mlplane/mlplane/pkg/apis/kubeflow/v2beta1"
 	"github.com/mlplane/mlplane/test/harness"
@@ -17,9 +20,13 @@ import (
 
 // openWatch returns the events from now on.
 func (j jobs) openWatch(b *testing.B) io.ReadCloser {
-	events, err := j.open(b.Context(), http.MethodGet, "?watch=true&resourceVersion="+j.firstPage(b, 1).ResourceVersion, asJSON, nil)
+	events, err := j.watchFrom(b.Context(), j.firstPage(b, 1).ResourceVersion)
 	harness.Check(b, err)
 	return events
+}
+
+func (j jobs) watchFrom(ctx context.Context, resourceVersion string) (io.ReadCloser, error) {
+	return j.open(ctx, http.MethodGet, "?watch=true&resourceVersion="+resourceVersion, asJSON, nil)
 }
 
 // watch opens watches, and returns a function that waits until each has seen that many modifications.
@@ -27,21 +34,32 @@ func (j jobs) watch(b *testing.B, watches, modifications int) (received func()) 
 	var readers errgroup.Group
 	for range watches {
 		events := j.openWatch(b)
-		readers.Go(func() error {
-			defer events.Close()
-			lines, left := bufio.NewScanner(events), modifications
-			for left > 0 && lines.Scan() {
-				if bytes.HasPrefix(lines.Bytes(), []byte(`{"type":"MODIFIED"`)) {
-					left--
-				}
-			}
-			if left > 0 {
-				return errors.Join(errors.New("a watch ended early"), lines.Err())
-			}
-			return nil
-		})
+		readers.Go(func() error { return j.readModifications(b.Context(), events, modifications) })
 	}
 	return func() { harness.Check(b, readers.Wait()) }
+}
+
+// readModifications resumes a watch as an informer would, because a busy server drops the watchers that fall behind.
+func (j jobs) readModifications(ctx context.Context, events io.ReadCloser, left int) error {
+	defer events.Close()
+	var last []byte
+	for lines := bufio.NewScanner(events); left > 0 && lines.Scan(); {
+		if bytes.HasPrefix(lines.Bytes(), []byte(`{"type":"MODIFIED"`)) {
+			last, left = append(last[:0], lines.Bytes()...), left-1
+		}
+	}
+	if left == 0 {
+		return nil
+	}
+	var event struct{ Object metav1.PartialObjectMetadata }
+	if err := json.Unmarshal(last, &event); err != nil {
+		return fmt.Errorf("a watch ended without a whole event: %w", err)
+	}
+	resumed, err := j.watchFrom(ctx, event.Object.ResourceVersion)
+	if err != nil {
+		return err
+	}
+	return j.readModifications(ctx, resumed, left)
 }
 
 // patchRepeatedly makes that many changes, with one client on each of the first jobs.
