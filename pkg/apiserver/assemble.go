@@ -143,7 +143,7 @@ func (s *server) handleRequests(config *genericserver.Config) {
 	config.ShutdownWatchTerminationGracePeriod = watchDrainPeriod
 	config.ShutdownSendRetryAfter = true
 	config.BuildHandlerChainFunc = func(handler http.Handler, c *genericserver.Config) http.Handler {
-		handler = batchWatchEvents(compressLists(genericregistry.MarkJSONTables(withUTF8Body(s.api.withBodyChecks(handler, c.MaxRequestBodyBytes)))))
+		handler = compressLists(genericregistry.MarkJSONTables(withUTF8Body(s.api.withBodyChecks(handler, c.MaxRequestBodyBytes))))
 		handler = s.withFences(s.holds.Filter(handler, s.api.codecs))
 		handler = markLoopbackRequests(genericserver.DefaultBuildHandlerChain(s.withQuorumCheck(handler), c), c.LoopbackClientConfig.BearerToken)
 		if s.host != nil {
