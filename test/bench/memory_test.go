@@ -40,7 +40,7 @@ func serverFromCopy(b *testing.B, binary string, options harness.ServerOptions) 
 
 var versions = []string{lastRelease, "current"}
 
-// BenchmarkHeap measures standalone servers.
+// BenchmarkHeap uses new servers, because in a used one the new jobs would displace the history in the watch cache.
 func BenchmarkHeap(b *testing.B) {
 	row := table(b, "Heap per stored job", "Version\tKiB")
 	options := harness.ServerOptions{Args: harness.WithoutControllers()}
@@ -49,6 +49,8 @@ func BenchmarkHeap(b *testing.B) {
 		row("%s\t%.1f", versions[i], heapPerJob(b, server.Access, newJobs(b, server.Access, v2beta1.GroupName, "default")))
 		server.Stop(b)
 	}
+	r := startComparison(b, oneMember)
+	row("A CRD in kube-apiserver, without its etcd\t%.1f", heapPerJob(b, r.cluster.Access, newJobs(b, r.cluster.Access, crdGroup, "default")))
 }
 
 // heapPerJob stores -objects jobs, and returns by how many KiB each grew the server's heap.
