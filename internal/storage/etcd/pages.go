@@ -5,9 +5,11 @@ import (
 	"errors"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apiserver/pkg/storage"
@@ -20,9 +22,14 @@ const (
 	exactCount    = 5000
 	countLifetime = 10 * time.Second
 	countsKept    = 64
+	// scanFactor is how many keys are read for each item of a page with a label selector. The watch cache scans faster for rarer matches.
+	scanFactor = 4
 )
 
-var errChanged = errors.New("the cache has another version of the object")
+var (
+	errChanged = errors.New("the cache has another version of the object")
+	errSparse  = errors.New("too few objects match the selector")
+)
 
 // pager serves a page at a cost that does not grow with the collection: its keys come from etcd's index,
 // and its objects from the watch cache. The upstream storage counts all remaining keys for every page.
@@ -39,10 +46,13 @@ type pager struct {
 
 type keyRange struct{ from, to string }
 
-// GetList serves unfiltered pages itself. It passes other lists, and any page that fails, to the upstream storage.
+// GetList serves pages itself, unless they have a field selector, for which the watch cache has indexes.
+// It passes other lists, and any page that fails, to the upstream storage.
 func (p *pager) GetList(ctx context.Context, key string, options storage.ListOptions, list runtime.Object) error {
 	limit := options.Predicate.Limit
-	plain := options.Recursive && options.Predicate.Empty() && options.ResourceVersion == "" && options.ResourceVersionMatch == ""
+	withoutLabels := options.Predicate
+	withoutLabels.Label = labels.Everything()
+	plain := options.Recursive && withoutLabels.Empty() && options.ResourceVersion == "" && options.ResourceVersionMatch == ""
 	if plain && limit > 0 && limit <= maxPage && p.page(ctx, key, options, list) == nil {
 		return nil
 	}
@@ -60,34 +70,58 @@ func (p *pager) page(ctx context.Context, key string, options storage.ListOption
 		return err
 	}
 	keys, limit := keyRange{max(from, prefix), clientv3.GetPrefixRangeEnd(prefix)}, options.Predicate.Limit
-	found, err := p.index(ctx, keys.from, keys.to, mvcc.RangeOptions{Rev: revision, Limit: limit + 1, FastKeysOnly: true})
+	scan := limit
+	if !options.Predicate.Empty() {
+		scan *= scanFactor
+	}
+	found, err := p.index(ctx, keys.from, keys.to, mvcc.RangeOptions{Rev: revision, Limit: scan + 1, FastKeysOnly: true})
 	if err != nil {
 		return err
 	}
 	if revision == 0 {
 		revision = found.Rev
 	}
-	items := make([]runtime.Object, min(len(found.KVs), int(limit)))
-	for i := range items {
-		if items[i], err = p.object(ctx, string(found.KVs[i].Key), found.KVs[i].ModRevision); err != nil {
-			return err
-		}
+	items, read, err := p.matching(ctx, found.KVs[:min(len(found.KVs), int(scan))], options.Predicate)
+	if err != nil {
+		return err
 	}
 	var token string
 	var remaining *int64
-	if len(found.KVs) > len(items) {
-		rest := keyRange{string(found.KVs[limit-1].Key) + "\x00", keys.to}
+	if read < len(found.KVs) {
+		if len(items) < int(limit) {
+			return errSparse
+		}
+		rest := keyRange{string(found.KVs[read-1].Key) + "\x00", keys.to}
 		if token, err = storage.EncodeContinue(rest.from, p.root+key, revision); err != nil {
 			return err
 		}
-		count, err := p.count(ctx, keys, revision)
-		if err != nil {
-			return err
+		// The API gives no count for a list with a selector.
+		if options.Predicate.Empty() {
+			count, err := p.count(ctx, keys, revision)
+			if err != nil {
+				return err
+			}
+			remaining = new(max(count-limit, 1))
+			p.remember(rest, *remaining)
 		}
-		remaining = new(max(count-limit, 1))
-		p.remember(rest, *remaining)
 	}
 	return errors.Join(meta.SetList(list, items), p.Versioner().UpdateList(list, uint64(revision), token, remaining))
+}
+
+// matching returns the first objects that match, up to the predicate's limit, and how many keys it read to find them.
+func (p *pager) matching(ctx context.Context, keys []*mvccpb.KeyValue, predicate storage.SelectionPredicate) (items []runtime.Object, read int, err error) {
+	for ; read < len(keys) && len(items) < int(predicate.Limit); read++ {
+		object, err := p.object(ctx, string(keys[read].Key), keys[read].ModRevision)
+		if err != nil {
+			return nil, 0, err
+		}
+		if matches, err := predicate.Matches(object); err != nil {
+			return nil, 0, err
+		} else if matches {
+			items = append(items, object)
+		}
+	}
+	return items, read, nil
 }
 
 func (p *pager) object(ctx context.Context, key string, revision int64) (runtime.Object, error) {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -36,6 +37,7 @@ type pagedStore struct {
 	*pager
 	upstream *upstream
 	t        *testing.T
+	selector labels.Selector
 }
 
 func openPaged(t *testing.T) pagedStore {
@@ -52,7 +54,7 @@ func openPaged(t *testing.T) pagedStore {
 	t.Cleanup(stop)
 	must(t, wait.PollUntilContextTimeout(t.Context(), 10*time.Millisecond, time.Minute, true,
 		func(context.Context) (bool, error) { return opened.ReadinessCheck() == nil, nil }))
-	s := pagedStore{opened.(*pager), &upstream{Interface: opened.(*pager).Interface}, t}
+	s := pagedStore{opened.(*pager), &upstream{Interface: opened.(*pager).Interface}, t, labels.Everything()}
 	s.Interface = s.upstream
 	return s
 }
@@ -67,6 +69,7 @@ func must(t *testing.T, err error) {
 // toggle creates an object, or deletes it if it exists.
 func (s pagedStore) toggle(namespace string, number int) error {
 	object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprint(number)}}
+	object.Labels = map[string]string{"parity": fmt.Sprint(number % 2), "number": object.Name}
 	key := "/maps/" + namespace + "/" + object.Name
 	if err := s.Create(s.t.Context(), key, object, nil, 0); !storage.IsExist(err) {
 		return err
@@ -77,13 +80,24 @@ func (s pagedStore) toggle(namespace string, number int) error {
 func (s pagedStore) list(from storage.Interface, key string, limit int64, token string) *corev1.ConfigMapList {
 	s.t.Helper()
 	list, predicate := &corev1.ConfigMapList{}, storage.Everything
-	predicate.Limit, predicate.Continue = limit, token
+	predicate.Limit, predicate.Continue, predicate.Label, predicate.GetAttrs = limit, token, s.selector, storage.DefaultNamespaceScopedAttr
 	must(s.t, from.GetList(s.t.Context(), key, storage.ListOptions{Recursive: true, Predicate: predicate}, list))
 	return list
 }
 
 func TestPagesMatchUpstreamDespiteWritesBetweenThem(t *testing.T) {
+	for _, text := range []string{"", "parity=1", "number in (3, 11)", "absent"} {
+		t.Run(text, func(t *testing.T) {
+			selector, err := labels.Parse(text)
+			must(t, err)
+			comparePages(t, selector)
+		})
+	}
+}
+
+func comparePages(t *testing.T, selector labels.Selector) {
 	s, random := openPaged(t), rand.New(rand.NewPCG(1, 2))
+	s.selector = selector
 	namespaces := []string{"a", "a-b", "ab"}
 	write := func(times int) {
 		for range times {
@@ -105,7 +119,7 @@ func TestPagesMatchUpstreamDespiteWritesBetweenThem(t *testing.T) {
 		}
 	}
 	if passed := s.upstream.lists; passed == 0 || passed > pages/2 {
-		t.Errorf("the upstream storage served %d of %d pages; it should get those whose objects had changed, and no others", passed, pages)
+		t.Errorf("the upstream storage served %d of %d pages; it should get only those with changed objects or few matches", passed, pages)
 	}
 }
 
