@@ -39,7 +39,7 @@ func NotReadyCondition(node *corev1.Node) (corev1.NodeCondition, bool) {
 	return corev1.NodeCondition{}, false
 }
 
-// IsOutage reports whether more than 55% of at least three nodes are not ready. The node lifecycle controller has the same threshold.
+// IsOutage reports whether more than 55% of at least three nodes are not ready. The node lifecycle controller uses the same percentage.
 func IsOutage(nodes []corev1.Node) bool {
 	notReady := 0
 	for i := range nodes {

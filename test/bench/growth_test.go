@@ -62,7 +62,7 @@ func compareSizes(b *testing.B, store store) {
 				samples[i] = append(samples[i], milliseconds(s.measureOverGCCycles(b, work.prepare(s))))
 			}
 		}
-		// The library checks its cache against etcd every five minutes, which would distort a mean.
+		// k8s.io/apiserver compares its watch cache with etcd every five minutes, which would distort a mean.
 		small, large := median(samples[0]), median(samples[1])
 		row("%s\t%.2f\t%.2f\t%.2f×\t%.1f", work.name, small, large, large/small, samples)
 	}

@@ -14,7 +14,7 @@ import (
 // browser's user agent.
 var manualManagers = []string{"kubectl", "k9s", "Mozilla"}
 
-// isManual excludes kubectl-mlplane, because removing a field that it set would trigger another action.
+// isManual excludes kubectl-mlplane, whose commands work by setting a field. Removing it would undo the command, or start another rollout or fetch.
 func isManual(entry metav1.ManagedFieldsEntry) bool {
 	return entry.Manager != "kubectl-mlplane" && slices.ContainsFunc(manualManagers, func(prefix string) bool { return strings.HasPrefix(entry.Manager, prefix) })
 }

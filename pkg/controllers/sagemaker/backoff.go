@@ -14,7 +14,7 @@ type backoff struct {
 	// reason and wait belong to the last reconcile without an error. The wait grows while the reason stays the same.
 	reason string
 	wait   time.Duration
-	// retry grows with every failed reconcile, whatever else that did. Only an edit or a stable state in AWS resets it.
+	// retry grows with every failed reconcile, whatever else that did. Only an edit, or a reconcile that leaves the resource to the poller, resets it.
 	retry time.Duration
 }
 
