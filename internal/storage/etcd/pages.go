@@ -52,8 +52,8 @@ func (p *pager) GetList(ctx context.Context, key string, options storage.ListOpt
 	limit := options.Predicate.Limit
 	withoutLabels := options.Predicate
 	withoutLabels.Label = labels.Everything()
-	plain := options.Recursive && withoutLabels.Empty() && options.ResourceVersion == "" && options.ResourceVersionMatch == ""
-	if plain && limit > 0 && limit <= maxPage && p.page(ctx, key, options, list) == nil {
+	eligible := options.Recursive && withoutLabels.Empty() && options.ResourceVersion == "" && options.ResourceVersionMatch == ""
+	if eligible && limit > 0 && limit <= maxPage && p.page(ctx, key, options, list) == nil {
 		return nil
 	}
 	return p.Interface.GetList(ctx, key, options, list)
@@ -110,6 +110,7 @@ func (p *pager) page(ctx context.Context, key string, options storage.ListOption
 
 // matching returns the first objects that match, up to the predicate's limit, and how many keys it read to find them.
 func (p *pager) matching(ctx context.Context, keys []*mvccpb.KeyValue, predicate storage.SelectionPredicate) (items []runtime.Object, read int, err error) {
+	items = make([]runtime.Object, 0, min(len(keys), int(predicate.Limit)))
 	for ; read < len(keys) && len(items) < int(predicate.Limit); read++ {
 		object, err := p.object(ctx, string(keys[read].Key), keys[read].ModRevision)
 		if err != nil {
