@@ -39,7 +39,8 @@ func NotReadyCondition(node *corev1.Node) (corev1.NodeCondition, bool) {
 	return corev1.NodeCondition{}, false
 }
 
-// IsOutage reports whether more than 55% of at least three nodes are not ready. The node lifecycle controller uses the same percentage.
+// IsOutage reports whether no node is ready, or more than 55% of at least three are not ready.
+// The node lifecycle controller also stops evicting pods when no node is ready, and uses the same percentage.
 func IsOutage(nodes []corev1.Node) bool {
 	notReady := 0
 	for i := range nodes {
@@ -47,7 +48,7 @@ func IsOutage(nodes []corev1.Node) bool {
 			notReady++
 		}
 	}
-	return len(nodes) >= 3 && notReady*100 > len(nodes)*55
+	return notReady > 0 && notReady == len(nodes) || len(nodes) >= 3 && notReady*100 > len(nodes)*55
 }
 
 // hasUnhealthyNode ignores a Pending pod whose Node does not exist, since that node may not have registered yet.

@@ -84,6 +84,23 @@ func TestWhenADeadNodesPodsAreKept(t *testing.T) {
 	}
 }
 
+func TestNoPodIsForceDeletedWhileNoNodeIsReady(t *testing.T) {
+	for _, size := range []int{1, 2, 3} {
+		s := newScenario(t, gang)
+		for i := range 8 - size {
+			delete(s.live["Node"], fmt.Sprint("node-", i))
+		}
+		s.wait(time.Minute)
+		s.expectReady("True")
+		for name := range s.live["Node"] {
+			s.setNodeReady(name, corev1.ConditionUnknown)
+		}
+		s.wait(10 * time.Minute)
+		s.expectReady("recovery is paused")
+		s.equal(fmt.Sprint("pods force-deleted from ", size, " nodes"), len(s.forceDeleted), 0)
+	}
+}
+
 func TestANodeThatIsDeadOnlyInTheCacheLosesNoPod(t *testing.T) {
 	s := start(t, gang)
 	node := s.worker(0).Spec.NodeName
