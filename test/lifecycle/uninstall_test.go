@@ -26,6 +26,9 @@ func TestUninstallLeavesPodsAndEndpointsRunning(t *testing.T) {
 	inAWS, calls := c.aws.Resources(), len(c.aws.Calls())
 
 	export := filepath.Join(t.TempDir(), "objects.yaml")
+	for _, mode := range []string{"--no-export", "--export=" + export} {
+		harness.Contains(t, harness.MlplaneFails(t, "uninstall", "--kubeconfig", c.Kubeconfig, "--namespace", namespace, mode), "give --namespace "+harness.SystemNamespace)
+	}
 	harness.Contains(t, harness.Mlplane(t, "uninstall", "--kubeconfig", c.Kubeconfig, "--export", export), "Exported 3 object(s)", "Unregistered v1alpha2.kubeflow.org")
 	harness.Contains(t, harness.MlplaneFails(t, "uninstall", "--kubeconfig", c.Kubeconfig, "--export", export), "exists")
 	rejection, _ := server.TryKubectl(t, "", "-n", namespace, "delete", "hostingdeployment", "churn")

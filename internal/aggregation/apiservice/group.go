@@ -63,5 +63,15 @@ func (g Group) IsRegistered() bool {
 	return slices.ContainsFunc(g.Versions, func(version string) bool { return IsOurs(g.Services[version]) })
 }
 
+// ServerNamespace returns the namespace of the installation to which the group is registered. It is empty if there is none.
+func (g Group) ServerNamespace() string {
+	for _, version := range g.Versions {
+		if service := g.Services[version]; IsOurs(service) && service.Spec.Service != nil {
+			return service.Spec.Service.Namespace
+		}
+	}
+	return ""
+}
+
 // AwaitsAdoption reports whether a CRD still serves one of our kinds.
 func (g Group) AwaitsAdoption() bool { return len(g.ConflictingCRDs()) > 0 && !g.IsRegistered() }

@@ -38,7 +38,7 @@ func (c *Cluster) Uninstall(ctx context.Context, namespace string, export Export
 	if exists(export.File) {
 		return fmt.Errorf("%s exists: name another file, or give --no-export if that is the export of an earlier run", export.File)
 	}
-	groups, err := c.observe(ctx)
+	groups, err := c.groupsRegisteredTo(ctx, namespace)
 	if err != nil {
 		return err
 	}
@@ -51,14 +51,11 @@ func (c *Cluster) Uninstall(ctx context.Context, namespace string, export Export
 		}
 	}
 	for _, group := range groups {
-		// The children of an unregistered group belong to a CRD's objects.
-		if group.IsRegistered() {
-			if err := c.detach(ctx, group); err != nil {
-				return err
-			}
-			if err := c.unregister(ctx, group); err != nil {
-				return err
-			}
+		if err := c.detach(ctx, group); err != nil {
+			return err
+		}
+		if err := c.unregister(ctx, group); err != nil {
+			return err
 		}
 	}
 	if err := apiservice.DeleteExternalNameService(ctx, c.client, namespace); err != nil {
@@ -66,6 +63,22 @@ func (c *Cluster) Uninstall(ctx context.Context, namespace string, export Export
 	}
 	fmt.Fprintln(c.out, "The cluster no longer depends on mlplane. Its workload and namespace can now be deleted.")
 	return nil
+}
+
+// groupsRegisteredTo leaves out the unregistered groups, whose children belong to a CRD's objects.
+// It fails for a group of another namespace, whose server would keep running and undo the uninstall.
+func (c *Cluster) groupsRegisteredTo(ctx context.Context, namespace string) ([]apiservice.Group, error) {
+	groups, err := c.observe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	groups = slices.DeleteFunc(groups, func(group apiservice.Group) bool { return !group.IsRegistered() })
+	for _, group := range groups {
+		if actual := group.ServerNamespace(); actual != "" && actual != namespace {
+			return nil, fmt.Errorf("%s is served by the installation in namespace %s, not %s: give --namespace %[2]s", group.Name, actual, namespace)
+		}
+	}
+	return groups, nil
 }
 
 // stopServer makes the server reject writes and stop its controllers, which would otherwise undo the later steps.
