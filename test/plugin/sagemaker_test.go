@@ -26,6 +26,7 @@ func TestATuningJobIsWatchedAndRanked(t *testing.T) {
 	}
 	printed := u.plugin("trials", "churn-search")
 	harness.Check(t, checkContains(printed, "RANK TRIAL STATUS OBJECTIVE", "\n1 "+best+" Completed", "\n10 ", "2 more", "┤", "•", "validation:auc over time"))
+	harness.Check(t, checkContains(u.plugin("trials", job, "--top=3", "-o", "wide"), "9 more; --top 12 lists all"))
 	if rows := u.plugin("trials", job, "--top=3", "--no-headers"); strings.Count(rows, "\n") != 3 {
 		t.Errorf("want three rows:\n%s", rows)
 	}

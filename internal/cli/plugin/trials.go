@@ -83,7 +83,7 @@ func (c *trials) run(ctx context.Context, args []string) error {
 		return err
 	}
 	if more := len(board.Trials) - c.top; more > 0 {
-		fmt.Fprintf(c.Out, "%d more; -o wide lists all\n", more)
+		fmt.Fprintf(c.Out, "%d more; --top %d lists all\n", more, len(board.Trials))
 	}
 	width, _, _ := c.terminal()
 	_, err = fmt.Fprint(c.Out, plotObjective(board.Trials, width))
