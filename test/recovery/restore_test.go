@@ -200,3 +200,31 @@ func TestAStandaloneServerAlsoWaitsAfterARestore(t *testing.T) {
 		t.Errorf("the endpoint was created %d times", len(created))
 	}
 }
+
+// Before it creates an endpoint, the controller looks for one that a lost object of the same name created.
+func TestADeniedLookupStallsLongAfterARestore(t *testing.T) {
+	t.Parallel()
+	cluster, backup := harness.StartCluster(t), filepath.Join(t.TempDir(), "backup")
+	server, aws := startWithAWS(t, cluster)
+	harness.Mlplane(t, "backup", "--kubeconfig", cluster.Kubeconfig, backup)
+	awaitReady(t, cluster.Access, harness.Create(t, cluster.Access, harness.HostingDeployment.Example(t, "default", "churn")), "True")
+	server.Stop(t)
+	harness.Mlplane(t, "restore", "--data-dir", server.DataDir, "--replace", backup)
+	server.Start(t)
+	awaitHolds(t, cluster.Access, nil)
+
+	server.Stop(t)
+	aws.Intercept(func(call emulator.Call) (fault emulator.Fault) {
+		if call.Action == "ListEndpoints" {
+			fault.Error = emulator.Denial
+		}
+		return fault
+	})
+	writesBefore := len(writesTo(aws))
+	server.Start(t)
+	again := harness.Create(t, cluster.Access, harness.HostingDeployment.Example(t, "default", "churn"))
+	awaitReady(t, cluster.Access, again, "False PreviousResourceUnknown", "sagemaker:ListEndpoints")
+	if writes := writesTo(aws)[writesBefore:]; len(writes) > 0 {
+		t.Errorf("SageMaker got %d writes, starting with %s %s", len(writes), writes[0].Action, writes[0].Name)
+	}
+}

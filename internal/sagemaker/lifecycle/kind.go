@@ -52,8 +52,8 @@ type Dependencies struct {
 	APIReader client.Reader
 	// StoreID identifies the server's etcd data, and changes if that is lost. It is needed only by a kind with TagWithStoreID.
 	StoreID string
-	// StoreRecovered is true if the controller started during a recovery of the etcd data,
-	// which may then lack objects whose resources still exist.
+	// StoreRecovered is true if the etcd data was ever restored or replaced.
+	// It may then lack objects whose resources still exist.
 	StoreRecovered bool
 	// Host reads the Secrets and Namespaces of the cluster that the server is aggregated into. It is nil if there is none.
 	Host  client.Reader

@@ -90,10 +90,10 @@ func (r *Reconciliation) LookupDenied(action string, err error) bool {
 // NoPreviousFound ends a lookup that found nothing. It returns nil unless a call was denied, and there is a reason to expect a resource.
 // nameField is the field that gives the resource an explicit name.
 func (r *Reconciliation) NoPreviousFound(nameField string) *Outcome {
-	// StoreRecovered is true if the controller started during a recovery of the etcd data.
-	// A restart resets it, so the stored reason is checked too.
+	// An earlier lookup may have found the resource before the permission was withdrawn.
 	reason := readiness.Of(r.status.Conditions).Reason
-	if r.missingPermission == "" || !r.StoreRecovered && reason != ReasonPreviousUnknown && reason != ReasonPreviousFound {
+	expected := r.StoreRecovered || reason == ReasonPreviousFound || reason == ReasonPreviousUnknown
+	if r.missingPermission == "" || !expected {
 		return nil
 	}
 	return new(Stalled(ReasonPreviousUnknown, fmt.Sprintf(

@@ -54,6 +54,9 @@ func (h *Holds) Begin(ctx context.Context, start Start) error {
 	if start.OnlyIfMissing && len(placeholders) == 0 {
 		return nil
 	}
+	if err := h.history.Write(ctx, map[string][]byte{"begun": []byte("true")}); err != nil {
+		return err
+	}
 	if err := h.Load(ctx); err != nil {
 		return err
 	}
@@ -71,6 +74,12 @@ func (h *Holds) Begin(ctx context.Context, start Start) error {
 	}
 	klog.InfoS("The store was restored or is out of date, so the controllers only observe its objects. Run `mlplane recovery` to see them", "holds", len(holds))
 	return h.Load(ctx)
+}
+
+// HasRecovered reports whether a recovery has ever begun on this store. It stays true after all holds are released.
+func (h *Holds) HasRecovered(ctx context.Context) (bool, error) {
+	records, _, err := h.history.List(ctx)
+	return len(records) > 0, err
 }
 
 // newHolds returns a new hold for each object of a kind, by ID. The hold of an undecodable object has no UID.

@@ -21,7 +21,9 @@ import (
 type Holds struct {
 	store *etcd.Client
 	table etcd.Table
-	kinds []*genericregistry.Storage
+	// history has a record if a recovery has ever begun on this store.
+	history etcd.Table
+	kinds   []*genericregistry.Storage
 
 	mu       sync.RWMutex
 	byID     map[string]Hold
@@ -32,7 +34,10 @@ type Holds struct {
 
 // NewHolds returns an empty cache. Call Load before the first request is served, and then Run.
 func NewHolds(store *etcd.Client, kinds []*genericregistry.Storage) *Holds {
-	return &Holds{store: store, table: store.Table("recovery"), kinds: kinds, byID: map[string]Hold{}, listeners: map[*func(Hold)]bool{}}
+	return &Holds{
+		store: store, table: store.Table("recovery"), history: store.Table("recovery-history"), kinds: kinds,
+		byID: map[string]Hold{}, listeners: map[*func(Hold)]bool{},
+	}
 }
 
 // Get returns a hold from the cache.

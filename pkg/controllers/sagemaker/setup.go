@@ -17,12 +17,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/mlplane/mlplane/internal/kinds"
 	"github.com/mlplane/mlplane/internal/sagemaker"
 	"github.com/mlplane/mlplane/internal/sagemaker/hosting"
 	"github.com/mlplane/mlplane/internal/sagemaker/lifecycle"
 	"github.com/mlplane/mlplane/internal/sagemaker/tuning"
-	"github.com/mlplane/mlplane/internal/storage/recovery"
 	"github.com/mlplane/mlplane/pkg/controllers"
 )
 
@@ -37,15 +35,15 @@ var edited = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 
 // SetupHostingDeployment returns the HostingDeployment controller.
 func SetupHostingDeployment(connector *sagemaker.Connector) controllers.Setup {
-	return setup(hosting.Kind, kinds.HostingDeployment.Names, connector)
+	return setup(hosting.Kind, connector)
 }
 
 // SetupTuningJob returns the HyperparameterTuningJob controller.
 func SetupTuningJob(connector *sagemaker.Connector) controllers.Setup {
-	return setup(tuning.Kind, kinds.TuningJob.Names, connector)
+	return setup(tuning.Kind, connector)
 }
 
-func setup[T client.Object](kind lifecycle.Kind[T], names kinds.Names, connector *sagemaker.Connector) controllers.Setup {
+func setup[T client.Object](kind lifecycle.Kind[T], connector *sagemaker.Connector) controllers.Setup {
 	return func(env controllers.Environment) error {
 		mgr := env.Manager
 		uncached, err := client.New(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
@@ -57,9 +55,10 @@ func setup[T client.Object](kind lifecycle.Kind[T], names kinds.Names, connector
 			return err
 		}
 		deps := lifecycle.Dependencies{Connector: connector, APIReader: uncached, StoreID: env.StoreID, Host: host, Clock: clock.RealClock{}}
-		// StoreRecovered is true after a restore, when the store may lack objects whose resources still exist in AWS.
-		// Every restore restarts the controllers and adds this marker (a hold). The search for such resources removes it only after the setup.
-		_, deps.StoreRecovered = env.Holds.Get(recovery.SearchID(names.Singular()))
+		// One read is enough, because a recovery begins only while the controllers are stopped.
+		if deps.StoreRecovered, err = env.Holds.HasRecovered(context.Background()); err != nil {
+			return err
+		}
 		poller := NewPoller(kind.List, deps.Clock)
 		polls := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 			enqueue := func(key client.ObjectKey) { queue.Add(reconcile.Request{NamespacedName: key}) }

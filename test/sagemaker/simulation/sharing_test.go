@@ -230,12 +230,11 @@ func TestDeniedLookupStallsAfterEtcdDataLoss(t *testing.T) {
 			d, j := w.deployment("basic"), w.job()
 			w.create(d)
 			w.create(j)
-			// The second round is after a restart, when the recovery has ended.
+			// The second round is after a restart.
 			for range 2 {
 				equal(w, w.writesDuring(func() { w.run(transitionTime) }), nil)
 				w.expect(d, "False", "PreviousResourceUnknown", permissions[0], "spec.endpointName")
 				w.expect(j, "False", "PreviousResourceUnknown", permissions[1], "spec.hyperParameterTuningJobName")
-				w.storeRecovered = false
 				w.restart()
 			}
 
