@@ -25,7 +25,11 @@ type watcher struct {
 
 func (u user) newWatcher(args ...string) *watcher {
 	command := u.access.PluginCommand(u, append([]string{"status", "--watch", "-n", u.namespace}, args...)...)
-	u.Cleanup(func() { _ = command.Process.Kill() })
+	u.Cleanup(func() {
+		if command.Process != nil {
+			_ = command.Process.Kill()
+		}
+	})
 	return &watcher{t: u.T, command: command, ended: make(chan error, 1)}
 }
 

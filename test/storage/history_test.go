@@ -121,7 +121,12 @@ func (h *history) read(ctx context.Context, c client.Client, name string, path i
 	if path == 0 {
 		err = c.Get(ctx, client.ObjectKeyFromObject(object), object)
 	} else if err = c.List(ctx, list, client.Limit(100*(path-1))); err == nil {
-		object = &list.Items[slices.IndexFunc(list.Items, func(item unstructured.Unstructured) bool { return item.GetName() == name })]
+		i := slices.IndexFunc(list.Items, func(item unstructured.Unstructured) bool { return item.GetName() == name })
+		if i < 0 {
+			h.t.Errorf("a list lacks %s", name)
+			return nil
+		}
+		object = &list.Items[i]
 	}
 	if apierrors.IsNotFound(err) {
 		h.t.Errorf("reading %s: %v", name, err)
