@@ -6328,7 +6328,7 @@ func schema_pkg_apis_sagemaker_v1_HyperparameterTuningJob(ref common.ReferenceCa
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "HyperparameterTuningJob runs one SageMaker tuning job, which runs training jobs (trials) to find the best hyperparameters. It runs once, and is Ready when it has completed.",
+				Description: "HyperparameterTuningJob runs one SageMaker tuning job, which runs training jobs (trials) to find the best hyperparameters. It runs once, and is Ready when it has completed or spec.stop has stopped it.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {

@@ -52,6 +52,7 @@ func (s *State) IsOnlyVoter() bool {
 
 // Inspect verifies the database and the write-ahead log, each alone and against the other. It returns nil if there is no store.
 // etcd does not check this itself: it hangs on a truncated log, and rebuilds an empty database with different revisions.
+// Inspect first completes a replacement of the directory that a crash interrupted.
 func (d Dir) Inspect() (*State, error) {
 	if err := d.finishReplace(); err != nil {
 		return nil, err

@@ -15,10 +15,10 @@ import (
 )
 
 // podChecker applies the pod validation rules that are common to all Kubernetes versions. kube-apiserver checks the rest.
-// added holds the volumes, containers and mount paths that the controller adds to the pod.
 type podChecker struct {
 	*checker
-	pod   *corev1.PodSpec
+	pod *corev1.PodSpec
+	// added is what the controller adds to the pod.
 	added additions
 	// The names declared so far.
 	volumeNames, containerNames, claimNames, hostPorts sets.Set[string]

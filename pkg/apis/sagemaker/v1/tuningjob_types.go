@@ -6,7 +6,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
 // HyperparameterTuningJob runs one SageMaker tuning job, which runs training jobs (trials) to find the best hyperparameters.
-// It runs once, and is Ready when it has completed.
+// It runs once, and is Ready when it has completed or spec.stop has stopped it.
 type HyperparameterTuningJob struct {
 	metav1.TypeMeta `json:",inline"`
 	// metadata is the standard object metadata.

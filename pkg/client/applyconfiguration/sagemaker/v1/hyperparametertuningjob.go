@@ -15,7 +15,7 @@ import (
 // with apply.
 //
 // HyperparameterTuningJob runs one SageMaker tuning job, which runs training jobs (trials) to find the best hyperparameters.
-// It runs once, and is Ready when it has completed.
+// It runs once, and is Ready when it has completed or spec.stop has stopped it.
 type HyperparameterTuningJobApplyConfiguration struct {
 	metav1.TypeMetaApplyConfiguration `json:""`
 	// metadata is the standard object metadata.
