@@ -25,6 +25,8 @@ type populated struct {
 	fixture
 	jobs
 	stored int
+	// emptyHeap is the heap before any job was stored, in bytes.
+	emptyHeap float64
 }
 
 // BenchmarkGrowth gives the same work, alternately, to a store with -objects and to one with ten times as many.
@@ -35,13 +37,14 @@ func BenchmarkGrowth(b *testing.B) {
 }
 
 func compareSizes(b *testing.B, store store) {
-	memory := table(b, "Memory of one replica", "Objects\tHeap MiB\tKiB each\tResident MiB\tOf these, not a file\tStore MiB")
+	memory := table(b, "One replica, just after filling", "Objects\tResident MiB\tOf these, not a file\tStore MiB")
 	backends := [2]populated{populate(b, store, *objects, memory), populate(b, store, 10**objects, memory)}
 
 	list := func(s populated, query string) func(int) error {
 		return func(int) error { return s.send(http.MethodGet, query, asJSON, nil) }
 	}
 	row := table(b, "CPU-ms of all replicas per request, in the median round", fmt.Sprintf("Work\t%d stored\t%d stored\tRatio\tEach round", backends[0].stored, backends[1].stored))
+	var heaps [2][]float64
 	for _, work := range []struct {
 		name    string
 		prepare func(populated) func(number int) error
@@ -56,6 +59,9 @@ func compareSizes(b *testing.B, store store) {
 			}
 		}},
 	} {
+		for i, s := range backends {
+			heaps[i] = append(heaps[i], (heapOf(b, s.server.Access)-s.emptyHeap)/mebibyte)
+		}
 		var samples [2][]float64
 		for range growthRounds {
 			for i, s := range backends {
@@ -66,6 +72,12 @@ func compareSizes(b *testing.B, store store) {
 		small, large := median(samples[0]), median(samples[1])
 		row("%s\t%.2f\t%.2f\t%.2f×\t%.1f", work.name, small, large, large/small, samples)
 	}
+
+	// A reading includes whatever is allocated while its collection runs, which takes seconds on the larger heap.
+	row = table(b, "Heap of one replica, in the median reading", "Objects\tMiB\tKiB each\tEach reading")
+	for i, s := range backends {
+		row("%d\t%.0f\t%.1f\t%.0f", s.stored, median(heaps[i]), median(heaps[i])*1024/float64(s.stored), heaps[i])
+	}
 }
 
 func populate(b *testing.B, store store, stored int, row func(string, ...any)) populated {
@@ -75,9 +87,8 @@ func populate(b *testing.B, store store, stored int, row func(string, ...any)) p
 	forEach(b, 0, stored, concurrentPosts, j.create)
 	forEach(b, 0, running, clients, func(number int) error { return j.patchStatus(number, 1) })
 	resident, anonymous := memoryOf(b, r.server.ID())
-	heap := heapOf(b, r.server.Access) - empty
-	row("%d\t%.0f\t%.1f\t%.0f\t%.0f\t%.0f", stored, heap/mebibyte, heap/1024/float64(stored), resident, anonymous, r.storeMiB(b))
-	return populated{r, j, stored}
+	row("%d\t%.0f\t%.0f\t%.0f", stored, resident, anonymous, r.storeMiB(b))
+	return populated{r, j, stored, empty}
 }
 
 func (r fixture) storeMiB(b *testing.B) float64 {
