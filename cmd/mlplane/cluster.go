@@ -3,6 +3,9 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -83,6 +86,8 @@ func uninstallCommand() *cobra.Command {
 		if *version != "v2beta1" && *version != "v1" {
 			return fmt.Errorf("--mpijob-version must be v2beta1 or v1, not %q", *version)
 		}
+		ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+		defer stop()
 		return cluster.Uninstall(ctx, *namespace, admin.Export{File: *file, ForTrainingOperator: *version == "v1"})
 	})
 }

@@ -1,6 +1,8 @@
 package lifecycle_test
 
 import (
+	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -31,6 +33,8 @@ func TestUninstallLeavesPodsAndEndpointsRunning(t *testing.T) {
 	}
 	harness.Contains(t, harness.Mlplane(t, "uninstall", "--kubeconfig", c.Kubeconfig, "--export", export), "Exported 3 object(s)", "Unregistered v1alpha2.kubeflow.org")
 	harness.Contains(t, harness.MlplaneFails(t, "uninstall", "--kubeconfig", c.Kubeconfig, "--export", export), "exists")
+	harness.Contains(t, harness.MlplaneFails(t, "uninstall", "--kubeconfig", c.Kubeconfig, "--export", export+".2"), "not registered", "--no-export")
+	harness.Contains(t, harness.MlplaneFails(t, "check", "--kubeconfig", c.Kubeconfig), "being uninstalled", "mlplane.io/uninstall-")
 	rejection, _ := server.TryKubectl(t, "", "-n", namespace, "delete", "hostingdeployment", "churn")
 	harness.Contains(t, rejection, "being uninstalled")
 	manifests := harness.Read(t, export)
@@ -64,6 +68,58 @@ func TestUninstallLeavesPodsAndEndpointsRunning(t *testing.T) {
 		}
 	}
 	c.Kubectl(t, "", "delete", "namespace", namespace, "--timeout", "2m")
+}
+
+func TestAFailedUninstallLeavesTheServerWorking(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t)
+	server := harness.StartServer(t, harness.ServerOptions{Host: cluster, Args: harness.WithoutControllers()})
+	uninstall := []string{"uninstall", "--kubeconfig", cluster.Kubeconfig, "--export", filepath.Join(t.TempDir(), "missing", "objects.yaml")}
+	annotations := func() string {
+		return cluster.Kubectl(t, "", "-n", harness.SystemNamespace, "get", "configmap/mlplane-store", "--output=jsonpath={.metadata.annotations}")
+	}
+	expectWrites := func(name string) {
+		t.Helper()
+		if left := annotations(); strings.Contains(left, "uninstall") {
+			t.Fatalf("the uninstall was not canceled: %s", left)
+		}
+		harness.Eventually(t, func() error { return cluster.Client.Create(ctx, harness.MPIJob.Example(t, "default", name)) })
+	}
+
+	harness.Contains(t, harness.MlplaneFails(t, uninstall...), "no such file or directory")
+	expectWrites("after-an-error")
+
+	t.Log("the command is interrupted while it waits for a server that is down")
+	server.Stop(t)
+	command := exec.Command(harness.Binary(t), uninstall...)
+	harness.Check(t, command.Start())
+	harness.Eventually(t, func() error { return harness.Missing(annotations(), "uninstall") })
+	harness.Check(t, command.Process.Signal(os.Interrupt))
+	if command.Wait() == nil {
+		t.Error("the interrupted command succeeded")
+	}
+	server.Start(t)
+	expectWrites("after-an-interrupt")
+
+	t.Log("an earlier run may have detached children already, so its annotation stays")
+	cluster.Kubectl(t, "", "-n", harness.SystemNamespace, "annotate", "configmap/mlplane-store", "mlplane.io/uninstall=true")
+	harness.MlplaneFails(t, uninstall...)
+	harness.Contains(t, annotations(), "uninstall")
+}
+
+func TestCheckReportsTheWrongStoreOfAReinstallation(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t)
+	server := harness.StartServer(t, harness.ServerOptions{Host: cluster, Args: harness.WithoutControllers()})
+	harness.Create(t, cluster.Access, harness.MPIJob.Example(t, "default", "job"))
+	server.Stop(t)
+	cluster.Kubectl(t, "", "delete", "apiservices", "--selector=app.kubernetes.io/managed-by=mlplane")
+	harness.Check(t, os.RemoveAll(server.DataDir))
+	server.StartDirect(t)
+	harness.Eventually(t, func() error {
+		printed, _ := harness.TryMlplane(t, "check", "--kubeconfig", cluster.Kubeconfig)
+		return harness.Missing(printed, "PROBLEM", "is paired with")
+	})
 }
 
 func TestCommandsForAClusterRejectAStandaloneServer(t *testing.T) {

@@ -36,8 +36,7 @@ func (r *Registrar) reconcile(ctx context.Context, crds client.Reader) (again bo
 	_, uninstalling := pairing.Annotations[UninstallAnnotation]
 	switch {
 	case uninstalling:
-		r.Fences.Each((*fence.Fence).BlockWrites, fmt.Sprintf("mlplane is being uninstalled. To cancel that, run: kubectl -n %s annotate configmap %s %s-",
-			r.Namespace, fence.PairingName, UninstallAnnotation))
+		r.Fences.Each((*fence.Fence).BlockWrites, UninstallMessage(r.Namespace))
 		err = r.publish(ctx, map[string]string{UninstallReport: "writes are rejected and the controllers have stopped"}, nil)
 	case r.Target == nil:
 		for _, groupFence := range r.Fences {

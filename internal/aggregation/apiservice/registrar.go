@@ -31,11 +31,11 @@ const (
 	UninstallAnnotation = "mlplane.io/uninstall"
 	// UninstallReport is the key by which the report says that the server has stopped writing.
 	UninstallReport = "uninstall"
+	// RejectionReport is the key by which the report says why the store is not served.
+	RejectionReport = "store"
 
 	// excludedGroupsReport is the key by which the report lists the groups that --api-groups leaves out, separated by commas.
 	excludedGroupsReport = "excluded-groups"
-	// rejectionReport is the key by which the report says why the store is not served.
-	rejectionReport = "store"
 	// fencedAnnotation on an APIService also says why the store is not served.
 	fencedAnnotation = "mlplane.io/fenced"
 

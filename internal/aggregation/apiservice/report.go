@@ -12,6 +12,8 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/mlplane/mlplane/internal/storage/fence"
 )
 
 var problems = metrics.NewGaugeVec(&metrics.GaugeOpts{
@@ -44,13 +46,18 @@ func ExcludedGroups(report *corev1.ConfigMap) []string {
 	return strings.FieldsFunc(report.Data[excludedGroupsReport], func(r rune) bool { return r == ',' })
 }
 
+// UninstallMessage says why a server with the UninstallAnnotation rejects writes, and how to end that.
+func UninstallMessage(namespace string) string {
+	return fmt.Sprintf("mlplane is being uninstalled. To cancel that, run: kubectl -n %s annotate configmap %s %s-", namespace, fence.PairingName, UninstallAnnotation)
+}
+
 // publishRejection tells users why the store is not served. It writes only when the reason changes, and leaves the
 // APIServices' specs alone, because they may belong to another server that has the right store.
 func (r *Registrar) publishRejection(ctx context.Context, groups []Group, rejection string) error {
 	if rejection == r.rejection {
 		return nil
 	}
-	if err := r.writeReport(ctx, map[string]string{rejectionReport: rejection}); err != nil {
+	if err := r.writeReport(ctx, map[string]string{RejectionReport: rejection}); err != nil {
 		return err
 	}
 	for _, group := range groups {

@@ -65,11 +65,33 @@ func (c *Cluster) Check(ctx context.Context, namespace string, selection apiserv
 			return err
 		}
 	}
+	if err := check.server(ctx, namespace, &report, groups); err != nil {
+		return err
+	}
 	if err := check.members(ctx, namespace); err != nil {
 		return err
 	}
 	if check.problems > 0 {
 		return fmt.Errorf("found %d problem(s)", check.problems)
+	}
+	return nil
+}
+
+// server reports what blocks every group, and what a list does not show.
+func (c *checker) server(ctx context.Context, namespace string, report *corev1.ConfigMap, groups []apiservice.Group) error {
+	uninstalling, err := c.isUninstalling(ctx, namespace)
+	if err != nil {
+		return fmt.Errorf("reading the store's record: %w", err)
+	}
+	// A registered server gives its rejection in the response to a list. The report may then be that of another server.
+	rejection := report.Data[apiservice.RejectionReport]
+	switch {
+	case rejection != "" && !slices.ContainsFunc(groups, apiservice.Group.IsRegistered):
+		fmt.Fprintln(c.out, "server")
+		c.problem("%s", escaped(rejection))
+	case uninstalling:
+		fmt.Fprintln(c.out, "server")
+		c.problem("%s", apiservice.UninstallMessage(namespace))
 	}
 	return nil
 }

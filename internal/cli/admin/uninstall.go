@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -42,20 +44,24 @@ func (c *Cluster) Uninstall(ctx context.Context, namespace string, export Export
 	if err != nil {
 		return err
 	}
-	if err := c.stopServer(ctx, namespace, export.File != ""); err != nil {
+	switch {
+	case export.File == "":
+		err = client.IgnoreNotFound(c.markUninstalling(ctx, namespace, true))
+	case len(groups) == 0:
+		err = errors.New("mlplane is not registered in this cluster, so its objects cannot be exported: give --no-export to finish an earlier uninstall")
+	default:
+		err = c.stopAndExport(ctx, namespace, export)
+	}
+	if err != nil {
 		return err
 	}
-	if export.File != "" {
-		if err := c.export(ctx, export); err != nil {
-			return err
-		}
-	}
 	for _, group := range groups {
-		if err := c.detach(ctx, group); err != nil {
-			return err
+		err := c.detach(ctx, group)
+		if err == nil {
+			err = c.unregister(ctx, group)
 		}
-		if err := c.unregister(ctx, group); err != nil {
-			return err
+		if err != nil {
+			return fmt.Errorf("%w; the server rejects writes until you finish the uninstall with --no-export", err)
 		}
 	}
 	if err := apiservice.DeleteExternalNameService(ctx, c.client, namespace); err != nil {
@@ -81,17 +87,47 @@ func (c *Cluster) groupsRegisteredTo(ctx context.Context, namespace string) ([]a
 	return groups, nil
 }
 
-// stopServer makes the server reject writes and stop its controllers, which would otherwise undo the later steps.
-func (c *Cluster) stopServer(ctx context.Context, namespace string, await bool) error {
+// stopAndExport lets the server resume if it fails, unless an earlier run had stopped the server and may have detached children.
+func (c *Cluster) stopAndExport(ctx context.Context, namespace string, export Export) error {
+	begunEarlier, err := c.isUninstalling(ctx, namespace)
+	if err != nil {
+		return err
+	}
+	if err = c.stopServer(ctx, namespace); err == nil {
+		err = c.export(ctx, export)
+	}
+	if err == nil || begunEarlier {
+		return err
+	}
+	// An interrupt has canceled ctx.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), serverTimeout)
+	defer cancel()
+	if undo := client.IgnoreNotFound(c.markUninstalling(ctx, namespace, false)); undo != nil {
+		return fmt.Errorf("%w; canceling the uninstall failed too, so run `mlplane check`: %w", err, undo)
+	}
+	return fmt.Errorf("%w; the uninstall was canceled", err)
+}
+
+func (c *Cluster) isUninstalling(ctx context.Context, namespace string) (bool, error) {
+	var record corev1.ConfigMap
+	err := c.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: fence.PairingName}, &record)
+	return metav1.HasAnnotation(record.ObjectMeta, apiservice.UninstallAnnotation), client.IgnoreNotFound(err)
+}
+
+// markUninstalling sets or removes the annotation that makes the server reject writes and stop its controllers.
+func (c *Cluster) markUninstalling(ctx context.Context, namespace string, marked bool) error {
+	value := "null"
+	if marked {
+		value = `"true"`
+	}
 	// The server watches this ConfigMap, which identifies its store.
 	record := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fence.PairingName}}
-	unmarked := client.MergeFrom(record.DeepCopy())
-	metav1.SetMetaDataAnnotation(&record.ObjectMeta, apiservice.UninstallAnnotation, "true")
-	err := c.client.Patch(ctx, record, unmarked)
-	if !await {
-		return client.IgnoreNotFound(err)
-	}
-	if err != nil {
+	return c.client.Patch(ctx, record, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %s}}}`, apiservice.UninstallAnnotation, value)))
+}
+
+// stopServer waits until the server rejects writes and has stopped its controllers, which would otherwise undo the later steps.
+func (c *Cluster) stopServer(ctx context.Context, namespace string) error {
+	if err := c.markUninstalling(ctx, namespace, true); err != nil {
 		return fmt.Errorf("finding the installation in namespace %s: %w", namespace, err)
 	}
 	report := &corev1.ConfigMap{}
