@@ -89,15 +89,19 @@ func TestAFailedUninstallLeavesTheServerWorking(t *testing.T) {
 	harness.Contains(t, harness.MlplaneFails(t, uninstall...), "no such file or directory")
 	expectWrites("after-an-error")
 
-	t.Log("the command is interrupted while it waits for a server that is down")
+	t.Log("the command is interrupted while it waits for a server that is down, and whose report is from an earlier uninstall")
 	server.Stop(t)
+	cluster.Kubectl(t, "", "-n", harness.SystemNamespace, "patch", "configmap/mlplane-registration", "--patch", `{"data": {"uninstall": "stopped"}}`)
+	var printed strings.Builder
 	command := exec.Command(harness.Binary(t), uninstall...)
+	command.Stderr = &printed
 	harness.Check(t, command.Start())
 	harness.Eventually(t, func() error { return harness.Missing(annotations(), "uninstall") })
 	harness.Check(t, command.Process.Signal(os.Interrupt))
 	if command.Wait() == nil {
 		t.Error("the interrupted command succeeded")
 	}
+	harness.Contains(t, printed.String(), "waiting for the server to stop writing")
 	server.Start(t)
 	expectWrites("after-an-interrupt")
 

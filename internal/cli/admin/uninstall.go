@@ -93,6 +93,14 @@ func (c *Cluster) stopAndExport(ctx context.Context, namespace string, export Ex
 	if err != nil {
 		return err
 	}
+	if !begunEarlier {
+		// After a canceled uninstall, the report may still say that the server has stopped.
+		report := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: apiservice.ReportName}}
+		patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"data": {%q: null}}`, apiservice.UninstallReport))
+		if err := c.client.Patch(ctx, report, patch); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("clearing the server's report: %w", err)
+		}
+	}
 	if err = c.stopServer(ctx, namespace); err == nil {
 		err = c.export(ctx, export)
 	}
