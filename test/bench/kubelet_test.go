@@ -64,7 +64,7 @@ func (r fixture) startKubelet(b *testing.B, lines int) *atomic.Int64 {
 		}
 	}))
 	b.Cleanup(kubelet.Close)
-	r.cluster.AddNode(b, metav1.ObjectMeta{Name: nodeName}, kubelet.Listener.Addr().(*net.TCPAddr).Port)
+	harness.AddNode(b, r.cluster.Client, metav1.ObjectMeta{Name: nodeName}, kubelet.Listener.Addr().(*net.TCPAddr).Port)
 	return &reads
 }
 

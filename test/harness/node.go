@@ -16,7 +16,7 @@ import (
 )
 
 // AddNode registers a ready Node with one GPU, and renews its Lease as a kubelet does until stop is called.
-func (c *Cluster) AddNode(t T, meta metav1.ObjectMeta, kubeletPort int) (stop func()) {
+func AddNode(t T, host client.Client, meta metav1.ObjectMeta, kubeletPort int) (stop func()) {
 	t.Helper()
 	capacity := corev1.ResourceList{"pods": resource.MustParse("10"), "cpu": resource.MustParse("8"), "nvidia.com/gpu": resource.MustParse("1")}
 	node := &corev1.Node{ObjectMeta: meta, Status: corev1.NodeStatus{
@@ -25,13 +25,17 @@ func (c *Cluster) AddNode(t T, meta metav1.ObjectMeta, kubeletPort int) (stop fu
 		DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: int32(kubeletPort)}},
 		Conditions:      []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: metav1.Now()}},
 	}}
-	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceNodeLease, Name: meta.Name}}
-	Check(t, c.Client.Create(context.Background(), node))
-	Check(t, c.Client.Create(context.Background(), lease))
-	t.Cleanup(func() { Check(t, client.IgnoreNotFound(c.Client.Delete(context.Background(), node))) })
+	lease := &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceNodeLease, Name: meta.Name},
+		// If the node controller first sees a Lease without this time, it ignores every renewal.
+		Spec: coordinationv1.LeaseSpec{RenewTime: new(metav1.NowMicro())},
+	}
+	Check(t, host.Create(context.Background(), node))
+	Check(t, host.Create(context.Background(), lease))
+	t.Cleanup(func() { Check(t, client.IgnoreNotFound(host.Delete(context.Background(), node))) })
 	return Every(t, 5*time.Second, func(ctx context.Context) {
 		renewal := fmt.Appendf(nil, `{"spec": {"renewTime": %q}}`, time.Now().UTC().Format(metav1.RFC3339Micro))
-		_ = c.Client.Patch(ctx, lease, client.RawPatch(types.MergePatchType, renewal)) // The next renewal retries.
+		_ = host.Patch(ctx, lease, client.RawPatch(types.MergePatchType, renewal)) // The next renewal retries.
 	})
 }
 

@@ -1,6 +1,10 @@
 package mpijob
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mlplane/mlplane/test/harness"
+)
 
 // poolLabel holds the namespace of the test that a Node belongs to.
 const poolLabel = "test.mlplane.io/pool"
@@ -8,5 +12,5 @@ const poolLabel = "test.mlplane.io/pool"
 // addNode registers a ready Node for this test. It becomes unreachable once stop is called.
 func (d demo) addNode(name string, kubeletPort int) (stop func()) {
 	d.Helper()
-	return cluster().AddNode(d, metav1.ObjectMeta{Name: name, Labels: map[string]string{poolLabel: d.namespace}}, kubeletPort)
+	return harness.AddNode(d, d.client, metav1.ObjectMeta{Name: name, Labels: map[string]string{poolLabel: d.namespace}}, kubeletPort)
 }
